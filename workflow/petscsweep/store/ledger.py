@@ -25,7 +25,7 @@ class Ledger:
         self.is_default_view = metric is None and attempt is None
         self._file = folder.derived / "states.msgpack"
         self._cache: _Cache = {}
-        self._current: _Cache = {}
+        self._current: dict[str, CellState] = {}
         self._signatures: dict[str, bytes] = {}
         self._changed = False
         self._last_read: tuple[str, list[tuple[Run, Report]]] = ("", [])
@@ -38,21 +38,20 @@ class Ledger:
                 self._cache = msgspec.msgpack.decode(checked(self._file.read_bytes()), type=_Cache)
 
     def state(self, cell: Cell) -> CellState:
-        return self.entry(cell)[1]
-
-    def entry(self, cell: Cell) -> tuple[bytes, CellState]:
-        """The signature and the state."""
         digest = cell.digest
         if digest not in self._current:
-            self._current[digest] = self._look_at(cell) if self.folder.has_cell(cell) else (b"", self._not_run(cell))
+            self._current[digest] = self._look_at(cell) if self.folder.has_cell(cell) else self._not_run(cell)
         return self._current[digest]
+
+    def entry(self, cell: Cell) -> tuple[bytes, CellState]:
+        return self.signature(cell), self.state(cell)
 
     def is_unread(self, cell: Cell) -> bool:
         return cell.digest not in self._cache and self.folder.has_cell(cell)
 
     def adopt(self, cell: Cell, entry: tuple[bytes, CellState]) -> None:
         """An entry that another process worked out."""
-        self._current[cell.digest] = self._cache[cell.digest] = entry
+        self._signatures[cell.digest], self._current[cell.digest] = self._cache[cell.digest] = entry
         self._changed = True
 
     def look_again(self, cell: Cell) -> CellState:
@@ -88,8 +87,6 @@ class Ledger:
 
     def signature(self, cell: Cell) -> bytes:
         """Changes whenever the state may have. No log is read for it."""
-        if cell.digest in self._current:
-            return self._current[cell.digest][0]
         if not self.folder.has_cell(cell):
             return b""
         if cell.digest not in self._signatures:
@@ -104,17 +101,16 @@ class Ledger:
             self._signatures[cell.digest] = blake2b(repr(marks).encode(), digest_size=12).digest()
         return self._signatures[cell.digest]
 
-    def _look_at(self, cell: Cell) -> tuple[bytes, CellState]:
+    def _look_at(self, cell: Cell) -> CellState:
         signature, known = self.signature(cell), self._cache.get(cell.digest)
         if not known or known[0] != signature:
             known = self._cache[cell.digest] = signature, self._examine(cell)
             self._changed = True
-        return known
+        return known[1]
 
     def _examine(self, cell: Cell) -> CellState:
-        from petscsweep.store.examine import (
-            Examination,
-        )  # the log readers, which an up-to-date ledger never needs
+        # This imports the log readers, which an up-to-date ledger never needs.
+        from petscsweep.store.examine import Examination
 
         metric = self.metric or self.manifest.cases[cell.case].metric
         examination = Examination(self.folder, self.manifest, cell, metric)

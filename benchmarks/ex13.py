@@ -7,8 +7,9 @@ python benchmarks/ex13.py --executable PATH --python python3 --cuda   the publis
 import argparse
 import tempfile
 from pathlib import Path
+from statistics import median
 
-from measure import measure, typical
+from measure import measure
 from petscsweep import read_log
 from petscsweep.launch import environment
 from petscsweep.paths import SCRIPTS
@@ -16,33 +17,36 @@ from petscsweep.study import ex13
 from petscsweep.study.options import as_arguments
 
 SET_UP_ONLY = {"-benchmark_it": "0", "-ksp_max_it": "1"}
-FULL = {"-ksp_max_it": "200", "-ksp_rtol": "1e-30"}
 CUDA = {"-dm_vec_type": "cuda", "-dm_mat_type": "aijcusparse", "-use_gpu_aware_mpi": "0"}
+PUBLISHED = {"-dm_refine": "5", "-ksp_max_it": "200", "-ksp_rtol": "1e-30"}
+# Dimension, degree and refinement. These solves run to convergence.
+SOLVES = [(3, 2, 3), (3, 2, 4), (3, 1, 5), (3, 3, 3), (2, 2, 7)]
 
 
-def solve_row(output):
+def time_per_iteration(output):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "log").write_text(output)
         report = read_log(Path(folder, "log"))[0]
-    return report.output.unknowns, report.event("Solve only", "KSPSolve"), report.event("Solve only", "MatMult")
+    # The C program's MatMult count includes products that are not the solver's. CG has one VecAYPX less than steps.
+    solve, updates = (report.event("Solve only", name) for name in ("KSPSolve", "VecAYPX"))
+    return solve.time / (updates.count + solve.count)
 
 
-def side_by_side(programs, title, options):
+def side_by_side(programs, title, options, pairs):
+    """The programs take turns, so that a change in the machine's speed meets both."""
     arguments = as_arguments(ex13.DEFAULTS | {"-dm_plex_box_faces": "2,2,2", "-log_view": None} | options)
-    ours, theirs = (
-        typical(lambda program=program: measure([*program, *arguments], env={"OMP_NUM_THREADS": "1"}), slow=12)
-        for program in programs
-    )
-    print(
-        f"{title}: {ours.seconds:.2f} s against {theirs.seconds:.1f} s ({theirs.seconds / ours.seconds:.1f} times "
-        f"faster), {ours.megabytes:.0f} MB against {theirs.megabytes:.0f} ({ours.megabytes / theirs.megabytes:.2f})"
-    )
+    costs = [[measure([*words, *arguments], env={"OMP_NUM_THREADS": "1"}) for words in programs] for _ in range(pairs)]
+    quantities = {"s": lambda cost: cost.seconds, "MB": lambda cost: cost.megabytes}
     if options.get("-benchmark_it") != "0":
-        (unknowns, solve, products), (_, reference, _) = solve_row(ours.output), solve_row(theirs.output)
+        quantities["ms per iteration"] = lambda cost: 1000 * time_per_iteration(cost.output)
+    print(title)
+    for unit, quantity in quantities.items():
+        ours, theirs = ([quantity(cost) for cost in column] for column in zip(*costs, strict=True))
+        ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
         print(
-            f"  KSPSolve {solve.time:.4g} s against {reference.time:.4g} ({solve.time / reference.time:.2f}); "
-            f"{unknowns} unknowns, {products.count} MatMult, {solve.flop:.3g} flop, "
-            f"copies {solve.cpu_to_gpu_count} in and {solve.gpu_to_cpu_count} out"
+            f"  {median(ours):.4g} against {median(theirs):.4g} {unit}: {median(ours) / median(theirs):.3f} "
+            f"(pairs range from {min(ratios):.3f} to {max(ratios):.3f})",
+            flush=True,
         )
 
 
@@ -56,12 +60,14 @@ def main():
         environment.install()
     programs = [[arguments.python or environment.prefix() / "bin/python", SCRIPTS / "ex13.py"], [arguments.executable]]
     if arguments.cuda:
-        side_by_side(programs, "refine 5, two solves of 200 iterations", FULL | CUDA | {"-dm_refine": "5"})
+        side_by_side(programs, "refine 5, two solves of 200 iterations", PUBLISHED | CUDA, pairs=1)
         return
-    for refine in "45":
-        side_by_side(programs, f"refine {refine}, one iteration", SET_UP_ONLY | {"-dm_refine": refine})
-    for refine in "34":
-        side_by_side(programs, f"refine {refine}, two solves of 200 iterations", FULL | {"-dm_refine": refine})
+    for refine, pairs in (("4", 3), ("5", 1)):
+        side_by_side(programs, f"refine {refine}, one iteration", SET_UP_ONLY | {"-dm_refine": refine}, pairs)
+    for dim, degree, refine in SOLVES:
+        mesh = {"-dm_plex_dim": dim, "-potential_petscspace_degree": degree, "-dm_refine": refine}
+        title = f"{dim}-D, degree {degree}, refine {refine}, two solves"
+        side_by_side(programs, title, {name: str(value) for name, value in mesh.items()}, pairs=7)
 
 
 if __name__ == "__main__":

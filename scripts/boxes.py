@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +21,11 @@ class Box:
     @property
     def size(self) -> int:
         return prod(map(len, self.ranges))
+
+
+def over_box(operation: np.ufunc, per_axis: Sequence[Any]) -> NDArray[Any]:
+    """For each point along the grid, where x runs fastest: its values on each axis, combined."""
+    return np.ravel(reduce(operation.outer, reversed(per_axis)))
 
 
 class Partition:

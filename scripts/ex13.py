@@ -9,8 +9,10 @@ import numpy as np
 
 import driver
 import poisson
-from boxes import Partition
+from assembly import Rows
+from boxes import Indices, Partition
 from driver import MPI, OPTIONS, WORLD, PETSc
+from plex_order import plex_order
 
 # The problem is linear and its matrix is assembled once, which is all that these can ask for.
 IMPLIED_OPTIONS = (
@@ -24,7 +26,7 @@ def per_axis(name: str, dim: int, default: list[Any]) -> list[Any]:
     return [type(value)(given[axis]) if axis < len(given) else value for axis, value in enumerate(default[:dim])]
 
 
-def discretise() -> tuple[list[poisson.Line], Partition]:
+def discretise() -> tuple[list[poisson.Line], Partition, Indices]:
     dim = OPTIONS.getInt("dm_plex_dim", 2)
     degree = OPTIONS.getInt("potential_petscspace_degree", 1)
     refine = OPTIONS.getInt("dm_refine", 0) + OPTIONS.getInt("dm_refine_pre", 0)
@@ -49,27 +51,39 @@ def discretise() -> tuple[list[poisson.Line], Partition]:
     if OPTIONS.hasName("dm_view"):
         grid = [a * b for a, b in zip(nodes, processes)]
         driver.say(f"Box of {cells} cells of degree {degree}, on a grid of {grid} ranks")
-    return lines, partition
+    return lines, partition, plex_order(ranges, degree, refine)
 
 
-def assemble(lines: list[poisson.Line], partition: Partition, mat_type: str) -> Any:
-    box = partition.box(WORLD.rank)
-    blocks: Any = poisson.diagonal_block(lines, PETSc.IntType)
+def renumbered(wanted: Indices, own: Indices, starts: Indices) -> Indices:
+    """New numbers for the `wanted` points of other ranks, each of which has the new numbers of its `own`."""
+    owners = np.searchsorted(starts, wanted, side="right") - 1
+    forest = PETSc.SF().create()
+    forest.setGraph(len(own), None, np.column_stack((owners, wanted - starts[owners])).astype(PETSc.IntType))
+    found = np.empty_like(wanted)
+    exchange = MPI.INT64_T, own + starts[WORLD.rank], found, MPI.REPLACE
+    forest.bcastBegin(*exchange)
+    forest.bcastEnd(*exchange)
+    return found
+
+
+def assemble(lines: list[poisson.Line], partition: Partition, order: Indices, starts: Indices, mat_type: str) -> Any:
+    rows = Rows(lines, order, PETSc.IntType)
+    blocks: Any = rows.diagonal_block()
     if WORLD.size > 1:
-        blocks = (blocks, poisson.off_diagonal_block(lines, box, partition, PETSc.IntType))
-    matrix = PETSc.Mat().createAIJWithArrays(((box.size, None), (box.size, None)), blocks)
+        blocks = (blocks, rows.off_diagonal_block(renumbered(partition.numbers(rows.ghosts), rows.numbers, starts)))
+    matrix = PETSc.Mat().createAIJWithArrays(((len(order), None), (len(order), None)), blocks)
     for option in (PETSc.Mat.Option.SPD, PETSc.Mat.Option.SYMMETRY_ETERNAL):
         matrix.setOption(option, True)
     return driver.converted(matrix, mat_type)
 
 
-def check(ksp: Any, lines: list[poisson.Line], rhs: Any, solution: Any) -> float:
+def check(ksp: Any, lines: list[poisson.Line], order: Indices, rhs: Any, solution: Any) -> float:
     """The root-mean-square error, which the mesh and the residual that is left must account for."""
     work = rhs.duplicate()
     ksp.getOperators()[0].mult(solution, work)
     work.axpy(-1.0, rhs)
     residual, scale = work.norm(), sqrt(rhs.getSize())
-    work.setArray(poisson.exact_solution(lines))
+    work.setArray(poisson.exact_solution(lines)[order])
     work.axpy(-1.0, solution)
     error: float = work.norm() / scale
     from_mesh = sum((pi * line.width) ** (line.degree + 1) for line in lines) / lines[0].degree ** 2
@@ -91,15 +105,15 @@ def main() -> None:
     for name in IMPLIED_OPTIONS:
         OPTIONS.hasName(name)
     vec_type, mat_type = OPTIONS.getString("dm_vec_type", "standard"), OPTIONS.getString("dm_mat_type", "aij")
-    lines, partition = discretise()
-    rhs = driver.new_vector(partition.box(WORLD.rank).size, vec_type)
+    lines, partition, order = discretise()
+    rhs = driver.new_vector(len(order), vec_type)
     driver.require_mat_type(mat_type)
     driver.say(f"Number equations N = {rhs.getSize()}")
-    rhs.setArray(poisson.right_hand_side(lines))
+    rhs.setArray(poisson.right_hand_side(lines)[order])
     solution = rhs.duplicate()
     solution.setName("potential")
     ksp = PETSc.KSP().create()
-    ksp.setOperators(assemble(lines, partition, mat_type))
+    ksp.setOperators(assemble(lines, partition, order, rhs.getOwnershipRanges(), mat_type))
     ksp.setFromOptions()
     ksp.solve(rhs, solution)  # the warm-up, which also moves everything to the device
 
@@ -119,7 +133,7 @@ def main() -> None:
         fixed_work=fixed_work,
         nonzeros=WORLD.allreduce(poisson.local_nonzeros(lines)),
         solution_norm=solution.norm(),
-        error=None if fixed_work else check(ksp, lines, rhs, solution),
+        error=None if fixed_work else check(ksp, lines, order, rhs, solution),
     )
     solution.viewFromOptions("-potential_view")
 

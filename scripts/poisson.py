@@ -9,17 +9,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import product
+from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
-from boxes import Box, Indices, Partition
+from boxes import Indices, over_box
 
 Reals = NDArray[np.float64]
-Csr = tuple[NDArray[Any], NDArray[Any], Reals]
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,7 @@ class Line:
         basis = np.linalg.inv(legendre.legvander(nodes, degree))
         values, slopes = legendre.legval(points, basis), legendre.legval(points, legendre.legder(basis))
         self.lower, self.degree, self.offsets = lower, degree, (nodes + 1) / 2
+        self.cell_matrices = slopes * weights @ slopes.T * 2 / self.width, values * weights @ values.T * self.width / 2
 
         # Interior point i is node i + 1 of the line. Only cells that touch an owned point are visited.
         touching = np.arange(owned.start // degree, min(owned.stop // degree + 1, cells))
@@ -57,11 +57,7 @@ class Line:
             return np.asarray(np.bincount(slot.ravel(), np.tile(local.ravel(), len(touching))), dtype=float)
 
         rows, columns = keys // span - 1, keys % span - 1
-        stiffness, mass = (
-            summed(slopes * weights @ slopes.T * 2 / self.width),
-            summed(values * weights @ values.T * self.width / 2),
-        )
-        self.entries = Entries(rows - owned.start, columns, stiffness, mass).where(
+        self.entries = Entries(rows - owned.start, columns, *map(summed, self.cell_matrices)).where(
             (rows >= owned.start) & (rows < owned.stop)
         )
 
@@ -73,6 +69,15 @@ class Line:
         cell, node = np.divmod(points + 1, self.degree)
         return np.asarray(np.sin(2 * np.pi * (self.lower + (cell + self.offsets[node]) * self.width)))
 
+    def stencil(self, node: int) -> tuple[Indices, Reals, Reals]:
+        """Steps to the neighbours of a cell's node, with their stiffness and mass. Node 0 ends the cell before, too."""
+        first = -node if node else -self.degree
+        stiffness, mass = (
+            matrix[node] if node else np.pad(matrix[-1], (0, self.degree)) + np.pad(matrix[0], (self.degree, 0))
+            for matrix in self.cell_matrices
+        )
+        return first + np.arange(len(mass)), stiffness, mass
+
     def part(self, inside: bool | None) -> Entries:
         """Entries whose column is an unknown: owned, not owned, or (None) either."""
         columns = self.entries.columns
@@ -82,68 +87,18 @@ class Line:
         return self.entries.where(chosen)
 
 
-def _kronecker(slow: Entries, fast: Entries, fast_rows: int, fast_columns: int) -> Entries:
-    rows = np.add.outer(slow.rows * fast_rows, fast.rows).ravel()
-    order = np.argsort(rows, kind="stable")
-    return Entries(
-        rows[order],
-        np.add.outer(slow.columns * fast_columns, fast.columns).ravel()[order],
-        (np.outer(slow.stiffness, fast.mass) + np.outer(slow.mass, fast.stiffness)).ravel()[order],
-        np.outer(slow.mass, fast.mass).ravel()[order],
-    )
-
-
-def _row_starts(counts: NDArray[Any], index_type: Any) -> NDArray[Any]:
-    starts = np.zeros(len(counts) + 1, dtype=index_type)
-    np.cumsum(counts, out=starts[1:])
-    return starts
+def nonzeros_per_row(lines: Sequence[Line], inside: bool | None) -> Indices:
+    return over_box(np.multiply, [np.bincount(line.part(inside).rows, minlength=len(line.owned)) for line in lines])
 
 
 def local_nonzeros(lines: Sequence[Line]) -> int:
-    return int(np.prod([len(line.part(None).rows) for line in lines], dtype=object))
+    return prod(len(line.part(None).rows) for line in lines)
 
 
-def diagonal_block(lines: Sequence[Line], index_type: Any) -> Csr:
-    """Planes across the last axis repeat a few patterns, so each is made once and then copied."""
-    owned = []
-    for line in lines:
-        part = line.part(True)
-        owned.append(Entries(part.rows, part.columns - line.owned.start, part.stiffness, part.mass))
-    *others, last = owned
-    across = len(lines[0].owned)
-    plane = others[0] if len(others) == 1 else _kronecker(others[1], others[0], across, across)
-    plane_size = int(np.prod([len(line.owned) for line in lines[:-1]]))
-    widths = np.bincount(last.rows, minlength=len(lines[-1].owned))
-    starts = _row_starts(np.outer(widths, np.bincount(plane.rows, minlength=plane_size)).ravel(), index_type)
-    columns, values = np.empty(starts[-1], dtype=index_type), np.empty(starts[-1])
-    patterns: dict[bytes, tuple[NDArray[Any], Reals]] = {}
-    for layer in range(len(widths) if plane_size else 0):
-        row = last.where(last.rows == layer)
-        key = row.stiffness.tobytes() + row.mass.tobytes()
-        if key not in patterns:
-            from_zero = Entries(row.rows * 0, row.columns - row.columns[0], row.stiffness, row.mass)
-            pattern = _kronecker(from_zero, plane, plane_size, plane_size)
-            patterns[key] = pattern.columns.astype(index_type), pattern.stiffness
-        here = slice(starts[layer * plane_size], starts[(layer + 1) * plane_size])
-        np.add(patterns[key][0], int(row.columns[0]) * plane_size, out=columns[here])
-        values[here] = patterns[key][1]
-    return starts, columns, values
-
-
-def off_diagonal_block(lines: Sequence[Line], box: Box, partition: Partition, index_type: Any) -> Csr:
-    """Columns are global. Only the box's surface has any."""
-    rows, columns, values = [], [], []
-    strides = np.cumprod([1] + [len(line.owned) for line in lines[:-1]])
-    for sides in product((True, False), repeat=len(lines)):
-        if not all(sides):
-            parts = [line.part(inside) for line, inside in zip(lines, sides)]
-            rows.append(reduce(np.add, np.ix_(*[part.rows * step for part, step in zip(parts, strides)])).ravel())
-            columns.append(partition.numbers(np.ix_(*[part.columns for part in parts])).ravel())
-            values.append(_operator([part.stiffness for part in parts], [part.mass for part in parts]).ravel())
-    row, column = np.concatenate(rows), np.concatenate(columns)
-    order = np.lexsort((column, row))
-    starts = _row_starts(np.bincount(row, minlength=box.size), index_type)
-    return starts, column[order].astype(index_type), np.concatenate(values)[order]
+def stencil(lines: Sequence[Line], nodes: Sequence[int]) -> tuple[list[Indices], Reals]:
+    """The row of a point that is these nodes of its cell: the steps to its columns along each axis, and its values."""
+    steps, stiffness, mass = zip(*(line.stencil(node) for line, node in zip(lines, nodes)))
+    return list(steps), _operator(stiffness[::-1], mass[::-1]).ravel()
 
 
 def _operator(special: Sequence[Any], usual: Sequence[Any]) -> Reals:
@@ -174,5 +129,4 @@ def right_hand_side(lines: Sequence[Line]) -> Reals:
 
 
 def exact_solution(lines: Sequence[Line]) -> Reals:
-    sines = [line.sine(np.arange(line.owned.start, line.owned.stop)) for line in reversed(lines)]
-    return np.asarray(reduce(np.add.outer, sines)).ravel()
+    return over_box(np.add, [line.sine(np.arange(line.owned.start, line.owned.stop)) for line in lines])

@@ -4,7 +4,9 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from petscsweep import read_log
@@ -73,6 +75,50 @@ def test_ex13_matches_the_c_program(drive, ranks, reference):
 )
 def test_ex13_with_other_solvers_and_types(drive, ranks, options):
     assert facts(drive("ex13", ranks, f"{BOX} {options}"))["solution_norm"] == pytest.approx(73.482, rel=1e-4)
+
+
+@pytest.mark.parametrize("refine", [0, 1, 2])
+@pytest.mark.parametrize("faces", [[4, 3, 2], [3, 5]], ids=str)
+def test_ex13_numbers_unknowns_as_dmplex_does_but_for_siblings(petsc, faces, refine):
+    def ancestry(place):
+        """The dimension of the entity and of each that it was cut from, and where the coarsest lies."""
+        dimensions = [sum(along % 2 for along in place)]
+        for _ in range(refine):
+            place = [along // 4 * 2 + (along % 4 > 0) for along in place]
+            dimensions.append(sum(along % 2 for along in place))
+        return dimensions, place
+
+    command = [petsc / "python", Path(__file__).with_name("plex_entities.py"), str(faces), str(refine)]
+    theirs, ours = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(SCRIPTS)}))
+    assert sorted(ours) == sorted(theirs)
+    assert list(map(ancestry, ours)) == list(map(ancestry, theirs))
+
+
+def test_ex13_takes_the_c_programs_iterations_where_the_order_matters(drive):
+    assert facts(drive("ex13", 1, f"{BOX} -dm_refine 3 -pc_type sor"))["iterations"] == 20
+
+
+@pytest.mark.parametrize(("dim", "degree", "ranks"), [(2, 1, 3), (2, 3, 4), (3, 3, 4)])
+def test_ex13_solves_the_same_uneven_box_on_any_rank_count(drive, dim, degree, ranks):
+    mesh = f"-dm_plex_dim {dim} -dm_plex_box_faces 3,1,2 -dm_refine 1 -potential_petscspace_degree {degree}"
+    options = f"{BOX} {mesh} -dm_plex_box_upper 0.7,0.2,0.4 -ksp_rtol 1e-12"
+    assert facts(drive("ex13", ranks, options))["solution_norm"] == pytest.approx(
+        facts(drive("ex13", 1, options))["solution_norm"], rel=1e-9
+    )
+
+
+def test_ex13_assembles_columns_beyond_32_bits(monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    from assembly import Rows
+    from plex_order import plex_order
+    from poisson import Line
+
+    box = [range(2, 5), range(3, 7)]
+    rows = Rows([Line(4, 2, 0, 1, owned) for owned in box], plex_order(box, 2, 1), np.int64)
+    ghosts = np.random.default_rng(1).permutation(len(rows.ghosts[0]))
+    (_, columns, values), (_, far_columns, far_values) = (rows.off_diagonal_block(ghosts + n) for n in (0, 2**40))
+    assert len(values) == 11 * 14 - 7 * 12  # along each axis: all entries, and those within the box
+    assert (far_columns == columns + 2**40).all() and (far_values == values).all()
 
 
 def test_ex13_with_more_ranks_than_points_along_an_axis(drive):

@@ -316,6 +316,15 @@ def test_a_program_that_has_changed_since_its_cells_ran_is_pointed_out(work):
     assert "bin/app has changed since some cells ran" in work.run().err
 
 
+def test_a_changed_program_is_pointed_out_before_new_cells_join_its_series(work):
+    work.command("app", f"exec {' '.join(PROGRAM)} a")
+    work.study(site=DIRECT, repeats=1, cases={"app": {"command": ["bin/app"], "sweep": {"ranks": 1, "-n": [1, 2]}}})
+    work.run("--where", "n == 1")
+    work.command("app", "exit 1")
+    assert "bin/app has changed" in work("plan", "study.yaml", "--where", "n == 2").out
+    assert "has changed" not in work("rerun", "study.yaml", "--where", "n == 1", "-n").out
+
+
 def test_comparing_attempts_after_a_partial_rerun(work):
     work.behaving("a", "b")
     work.run()

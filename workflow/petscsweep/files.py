@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import file_digest
 from pathlib import Path
 from typing import BinaryIO
 
@@ -29,6 +30,11 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
 def write_file(path: Path, content: str | bytes, *, durable: bool = False) -> None:
     with replacing(path, durable=durable) as stream:
         stream.write(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
+
+
+def sha256_of(path: Path | str) -> str:
+    with open(path, "rb") as stream:
+        return file_digest(stream, "sha256").hexdigest()
 
 
 def list_folder(path: Path | str) -> list[str]:

@@ -4,13 +4,12 @@ import os
 import sys
 from contextlib import suppress
 from functools import cached_property
-from hashlib import file_digest
 from pathlib import Path
 
 import msgspec
 
 from petscsweep.errors import UserError
-from petscsweep.files import read_text, write_file
+from petscsweep.files import read_text, sha256_of, write_file
 from petscsweep.launch import environment
 from petscsweep.launch.commands import Commands
 from petscsweep.launch.matrices import MatrixInput
@@ -108,21 +107,23 @@ class Sweep:
         if site.gpu_vendor == "amd" and any(w.cell.params.get("backend") == "cuda" for j in self.jobs for w in j.work):
             lines.append(f"Note: {site.name} has AMD GPUs, where backend cuda will fail; use hip or kokkos")
         lines += [
-            f"Note: {code} has changed since some cells ran, and the table shows the older build; `rerun` them"
-            for code in self._changed_programs()
+            f"Note: {code} has changed since some cells ran, and new runs are not compared with theirs; `rerun` them"
+            for code in self._changed_programs
         ]
         return "\n".join(lines)
 
+    @cached_property
     def _changed_programs(self) -> list[str]:
-        own = (cell for cell in self.cells if self.study.specs[cell.case].command)
-        built = {(cell.case, runs[-1].binary): cell for cell in own if (runs := self.state(cell).runs)}
+        """Cells that are not selected count too, because they share series with those that are."""
+        cases = {cell.case for cell in self.cells}
+        related = (cell for cell in self.study.manifest.cells if cell.case in cases)
+        built = {(cell.case, runs[-1].binary): cell for cell in related if (runs := self.state(cell).runs)}
         changed: dict[str, None] = {}
         for (_, binary), cell in built.items():
-            with (
-                suppress(OSError),
-                open(self.study.path.parent / (code := self.commands.launch(cell).code), "rb") as file,
-            ):
-                changed |= {code: None} if file_digest(file, "sha256").hexdigest() != binary else {}
+            code = self.commands.launch(cell).code
+            with suppress(OSError):  # on a laptop, or found through the job's own PATH
+                if sha256_of(self.study.path.parent / code) != binary:
+                    changed[code] = None
         return list(changed)
 
     def script(self, job: Job) -> str:

@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from hashlib import blake2b, file_digest
+from hashlib import blake2b
 from stat import S_ISREG
 
 import msgspec
 from msgspec import Struct
 
 from petscsweep.errors import UserError
-from petscsweep.files import list_folder, read_text, write_file
+from petscsweep.files import list_folder, read_text, sha256_of, write_file
 from petscsweep.model import (
     FORMAT,
     SIZE_AXES,
@@ -244,15 +244,13 @@ class Importer:
 def _read_file(path: str, version: tuple[int, int], params: Params) -> tuple[Imported, dict[str, Options]]:
     from petscsweep.logs.read import read_file
 
-    with open(path, "rb") as stream:
-        digest = file_digest(stream, "sha256").hexdigest()[:24]
     sources, option_sets = [], {}
     for index, report in enumerate(read_file(path, events=False).reports):
         key = blake2b(msgspec.json.encode(report.options or {}, order="sorted"), digest_size=8).hexdigest()
         option_sets[key] = report.options or {}
         program = report.program and os.path.basename(report.program)
         sources.append(Source(index, report.ranks, report.has_gpu_times, key, program))
-    return Imported(version, digest, params, sources or [Source()]), option_sets
+    return Imported(version, sha256_of(path)[:24], params, sources or [Source()]), option_sets
 
 
 def _store_run(original: str, stem: str, source: str, index: int) -> None:

@@ -15,7 +15,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 
+# pip compiled the peers to bytecode, which it does not do for an editable install.
 bench: .venv/installed
+	$(BIN)/python -m compileall -q workflow/petscsweep
 	$(BIN)/python benchmarks/peers.py $(ARGS)
 	$(BIN)/python benchmarks/growth.py
 	$(BIN)/python benchmarks/logs.py

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from petscsweep import read_log
+from petscsweep.logs.console import cause_of_death
 from petscsweep.paths import SCRIPTS
 
 SOLVER = (
@@ -143,6 +144,11 @@ def test_ex13_refuses_simplices(drive):
     assert re.search(
         "cannot honour -dm_plex_simplex 1.*executable:", drive("ex13", 2, f"{BOX} -dm_plex_simplex 1", fails=True)
     )
+
+
+def test_a_refusal_is_recorded_with_its_cause(drive):
+    failure = cause_of_death(drive("ex13", 1, f"{BOX} -petscpartitioner_simple_node_grid 2,1,1", fails=True))
+    assert failure.reason == "refused" and failure.detail.startswith("the node grid [2, 1, 1]")
 
 
 def test_ex13_notices_a_solve_that_only_claims_to_converge(drive):

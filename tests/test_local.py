@@ -11,6 +11,7 @@ from statistics import median
 import pytest
 
 from petscsweep import read_log
+from petscsweep.launch.schedulers.base import is_locked
 from support import DATA, DIRECT, PROGRAM, ROOT, is_running, require, wait_until
 
 
@@ -323,6 +324,41 @@ def test_a_changed_program_is_pointed_out_before_new_cells_join_its_series(work)
     work.command("app", "exit 1")
     assert "bin/app has changed" in work("plan", "study.yaml", "--where", "n == 2").out
     assert "has changed" not in work("rerun", "study.yaml", "--where", "n == 1", "-n").out
+
+
+def test_rerun_starts_over_a_cell_that_another_build_began(work):
+    cases = {"app": {"command": ["bin/app"], "sweep": {"ranks": 1}}}
+    work.command("app", f"exec {' '.join(PROGRAM)} old")
+    work.study(site=DIRECT, repeats=1, cases=cases)
+    work.run()
+    work.study(site=DIRECT, repeats=2, cases=cases)
+    assert work("rerun", "study.yaml", "--where", "true", "-n").out.startswith("1 run ")
+    work.command("app", f"exec {' '.join(PROGRAM)} new")
+    assert "bin/app has changed" in work("plan", "study.yaml").out
+    work("rerun", "study.yaml", "--where", "true")
+    assert work.launched() == ["old", "new", "new"]
+    assert [(row["runs"], row["findings"]) for row in work.table()] == [("2", "")]
+
+
+def test_a_build_that_only_failed_is_not_pointed_out(work):
+    work.command("app", "exit 1")
+    work.study(site=DIRECT, repeats=1, cases={"app": {"command": ["bin/app"], "sweep": {"ranks": 1}}})
+    work.run(status=1)
+    work.command("app", "exit 2")
+    assert "has changed" not in work("plan", "study.yaml").out
+
+
+def test_dry_runs_after_a_kill_show_what_is_left_and_write_nothing(work):
+    work.behaving("a", "gate:open", "c")
+    controller = work.start("run", "study.yaml")
+    wait_until(lambda: "gate:open" in work.launched())
+    assert "Already submitted" in work("plan", "study.yaml").out
+    controller.kill()
+    wait_until(lambda: not is_locked(work.results / "jobs/job001-n1/job001-n1.out"))
+    before = {path: path.stat().st_mtime_ns for path in work.results.rglob("*")}
+    for shown in (work("plan", "study.yaml"), work.run("-n"), work.snakemake("-n")):
+        assert "2 runs of 2 cells" in shown.out and "Already submitted" not in shown.out
+    assert before == {path: path.stat().st_mtime_ns for path in work.results.rglob("*")}
 
 
 def test_comparing_attempts_after_a_partial_rerun(work):

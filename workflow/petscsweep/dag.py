@@ -138,6 +138,8 @@ def attach(workflow: Any) -> Steps:
             raise UserError("give one study with --configfile, not several")
         study = load_study(find_study(given[0] if given else None))
         sweep = Sweep(study, Folder.named(study.manifest.name))
+        if workflow.output_settings.dryrun:
+            sweep.tracker.leave_out_dead()
         # Taken as typed: in `config`, Snakemake has stripped the quote that ends backend=='cpu'.
         typed = dict(argument.partition("=")[::2] for argument in workflow.config_settings.config_args)
         if unknown := typed.keys() - set(CONFIG_KEYS):

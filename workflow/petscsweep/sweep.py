@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import msgspec
@@ -42,9 +42,10 @@ class Sweep:
         self._writers: dict[str, ScriptWriter] = {}
         self._rerun_file = folder.path / "rerun.json"
         self._rerun_request: dict[str, int] = {}
+        self._hash_of = cache(sha256_of)
 
     def select(self, cells: list[Cell], *, again: bool = False) -> None:
-        """Plans what these cells lack. With `again`, the finished ones get a new attempt."""
+        """Plans what these cells lack. With `again`, those that are finished, or begun by another build, start over."""
         self.cells = cells
         if again:
             self._reopen(cells)
@@ -65,9 +66,14 @@ class Sweep:
         earlier = self._earlier_rerun()
         # A rerun that was killed is carried on by the same command, not started over.
         resumed = earlier.keys() == {cell.digest for cell in cells}
+        claimed = Activity(self.tracker.jobs).job_of
         for cell in cells:
             state = self.ledger.state(cell)
-            if state.outcome != "open" and not (resumed and state.attempt >= earlier[cell.digest]):
+            if state.outcome == "open":
+                starts_over = cell.digest not in claimed and self._is_outdated(cell)
+            else:
+                starts_over = not (resumed and state.attempt >= earlier[cell.digest])
+            if starts_over:
                 state = self._reopened[cell.digest] = fresh_attempt(cell, state)
             self._rerun_request[cell.digest] = state.attempt
 
@@ -117,14 +123,20 @@ class Sweep:
         """Cells that are not selected count too, because they share series with those that are."""
         cases = {cell.case for cell in self.cells}
         related = (cell for cell in self.study.manifest.cells if cell.case in cases)
-        built = {(cell.case, runs[-1].binary): cell for cell in related if (runs := self.state(cell).runs)}
-        changed: dict[str, None] = {}
-        for (_, binary), cell in built.items():
-            code = self.commands.launch(cell).code
+        one_of_each_build = {(cell.case, self._binary(cell)): cell for cell in related}
+        outdated = filter(self._is_outdated, one_of_each_build.values())
+        return sorted({self.commands.launch(cell).code for cell in outdated})
+
+    def _binary(self, cell: Cell) -> str | None:
+        state = self.state(cell)
+        return None if state.outcome == "failed" else state.provenance.get("binary")
+
+    def _is_outdated(self, cell: Cell) -> bool:
+        """Whether its runs so far were made by another build than the next would be."""
+        if binary := self._binary(cell):
             with suppress(OSError):  # on a laptop, or found through the job's own PATH
-                if sha256_of(self.study.path.parent / code) != binary:
-                    changed[code] = None
-        return list(changed)
+                return self._hash_of(self.study.path.parent / self.commands.launch(cell).code) != binary
+        return False
 
     def script(self, job: Job) -> str:
         return self._writers[job.name].render(job)

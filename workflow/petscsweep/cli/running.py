@@ -28,6 +28,8 @@ def _open(arguments: Namespace, *, acting: bool) -> tuple[Sweep, list[Cell]]:
     sweep = Sweep(study, folder)
     if acting:
         settle(sweep.tracker)
+    else:
+        sweep.tracker.leave_out_dead()
     return sweep, cells
 
 
@@ -70,6 +72,8 @@ def _print_records(sweep: Sweep) -> None:
 
 def _print_plan(sweep: Sweep, *, launch_lines: bool) -> None:
     print(sweep.summary())
+    if sweep.tracker.jobs and not sweep.study.site.is_local:
+        print("`petscsweep status` asks the scheduler if the submitted jobs have ended")
     for job in sweep.jobs:
         size = "" if sweep.study.site.is_local else f"{job.nodes} node(s) for up to {clock(job.wall_time)}, "
         print("\n" * launch_lines + f"{job.name}: {size}{len(job.work):,} cell(s)")

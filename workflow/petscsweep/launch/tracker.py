@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from petscsweep.files import read_text, write_file
 from petscsweep.launch.schedulers.base import ALIVE, Scheduler, Unreachable
+from petscsweep.launch.schedulers.local import Local
 from petscsweep.logs.console import cause_of_death
 from petscsweep.store.folder import Folder
 from petscsweep.store.jobs import FINISHED, JobRecord, open_jobs
@@ -43,6 +44,12 @@ class Tracker:
         gone = {job.name for job, _ in ended}
         self.jobs = [job for job in self.jobs if job.name not in gone]
         return ended
+
+    def leave_out_dead(self) -> None:
+        """For a dry run, which writes nothing and asks no batch system."""
+        if isinstance(self.scheduler, Local):
+            states = self.scheduler.states(self.jobs)
+            self.jobs = [job for job in self.jobs if states.get(job.name, ALIVE) == ALIVE]
 
     def cancel(self) -> None:
         for job in self.jobs:

@@ -40,6 +40,7 @@ _DEATHS = [
     ("cancelled", ("CANCELLED AT", "TERM_OWNER", "TERM_ADMIN", "TERM_FORCE", "Caught signal number 15 ")),
     ("petsc-error", ("PETSC ERROR: ",)),
 ]  # fmt: skip
+_OWN_LABEL = re.compile(r"^petscsweep: ([a-z ]+: )?")  # the reason says the same
 _PRECEDENCE = {reason: rank for rank, (reason, _) in enumerate(_DEATHS)}
 
 
@@ -100,7 +101,7 @@ def cause_of_death(text: str) -> Failure | None:
             if (at := text.find(sign)) >= 0:
                 start = max(text.rfind("\n", 0, at) + 1, at - 200)
                 line = text[start : at + 400].partition("\n")[0].strip(" *")
-                detail = _petsc_message(text, at) if "PETSC ERROR" in line else line.removeprefix("petscsweep: ")
+                detail = _petsc_message(text, at) if "PETSC ERROR" in line else _OWN_LABEL.sub("", line)
                 return Failure(reason, detail or line)
     return None
 

@@ -83,7 +83,6 @@ def _measure(name: str, report: Report, focus: Focus, binary: str | None, machin
         event=focus.event_name,
         build=blake2b(repr(build).encode(errors="replace"), digest_size=4).hexdigest(),
         version=report.version,
-        binary=binary,
         gpu_timed=on_gpu and report.has_gpu_times,
         on_gpu=on_gpu,
         flop=report.flop,

@@ -60,7 +60,9 @@ class Examination:
                 RunName(attempt, label, last_try[label].number_of_try + 1 if label in last_try else 1)
                 for label in missing
             ]
-            return CellState("open", missing=tuple(map(str, again)), **common)
+            so_far = [self.infos[run.name] for run, _ in self.passed.values()]
+            provenance = _provenance(so_far[-1]) if so_far else {}
+            return CellState("open", missing=tuple(map(str, again)), provenance=provenance, **common)
         return self.done(common)
 
     def check(self, names: list[RunName]) -> dict[str, RunName]:
@@ -130,8 +132,12 @@ class Examination:
         record = info.get("placement")
         return {
             "placement": read_placement(f"{self.folder.path}/{record}") if record else None,
-            "provenance": {key: info[key] for key in _PROVENANCE if info.get(key)},
+            "provenance": _provenance(info),
         }
+
+
+def _provenance(info: dict[str, str]) -> dict[str, str]:
+    return {key: info[key] for key in _PROVENANCE if info.get(key)}
 
 
 def _conditions(run: Run) -> tuple[object, ...]:

@@ -47,7 +47,6 @@ class Run(Struct, frozen=True, omit_defaults=True, gc=False):
     event: str | None
     build: str
     version: str | None
-    binary: str | None = None
     gpu_timed: bool = False
     on_gpu: bool = False
     flop: float | None = None

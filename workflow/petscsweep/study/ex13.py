@@ -32,7 +32,9 @@ def mesh_options(options: Options, layout: Layout, copies: int, compiled: bool) 
     """`copies` of the box are set side by side: the size axis under weak scaling, else 1."""
     may_partition = options["-petscpartitioner_type"] == "simple" and not _GRIDS & options.keys()
     box = [options.get(f"-dm_plex_{name}") for name in ("dim", "box_faces", "box_lower", "box_upper")]
-    return _mesh_options(tuple(box), options["-dm_refine"], layout, copies, compiled, may_partition)
+    refinements = options["-dm_refine"], options.get("-dm_refine_pre", "0")
+    corners_only = options["-potential_petscspace_degree"] == "1" and refinements == ("0", "0")
+    return _mesh_options(tuple(box), options["-dm_refine"], layout, copies, compiled, may_partition, corners_only)
 
 
 @lru_cache(maxsize=4096)
@@ -43,19 +45,27 @@ def _mesh_options(
     copies: int,
     compiled: bool,
     partition: bool,
+    corners_only: bool,
 ) -> Options:
     if box[0] not in ("2", "3"):
         raise UserError(f"-dm_plex_dim is {box[0]}; ex13's box has 2 or 3 dimensions")
     if not (refine or "").isdecimal() or int(refine or 0) > 20:
         raise UserError(f"refine is {refine!r}; expected a whole number from 0 to 20")
     dim = int(box[0])
-    faces = [int(n) for n in _per_dimension("faces", box[1], dim, 2)]
+    given = _per_dimension("faces", box[1], dim, 2)
+    faces = [int(n) for n in given]
     lower, upper = _per_dimension("lower", box[2], dim, 0), _per_dimension("upper", box[3], dim, 1)
-    if min(faces) < 1:
-        raise UserError(f"-dm_plex_box_faces is {box[1]}; each must be at least 1")
+    if min(faces) < 1 or faces != given:
+        raise UserError(f"-dm_plex_box_faces is {box[1]}; each must be a whole number, at least 1")
+    if any(low >= high for low, high in zip(lower, upper, strict=True)):
+        raise UserError(
+            f"-dm_plex_box_upper is {_joined(upper)}; each must be above the lower corner, {_joined(lower)}"
+        )
     growth = split_box(copies, (1.0,) * dim)
     faces = [n * times for n, times in zip(faces, growth, strict=True)]
     upper = [low + (high - low) * times for low, high, times in zip(lower, upper, growth, strict=True)]
+    if min(faces) == 1 and corners_only and not compiled:
+        raise UserError(f"a box of {_joined(faces)} cells of degree 1 has no interior unknown; raise refine")
     options: Options = {"-dm_plex_box_faces": _joined(faces), "-dm_plex_box_upper": _joined(upper)}
     if partition:
         options |= _partition(faces, int(refine or 0), layout, compiled)

@@ -324,6 +324,8 @@ def test_a_changed_program_is_pointed_out_before_new_cells_join_its_series(work)
     work.command("app", "exit 1")
     assert "bin/app has changed" in work("plan", "study.yaml", "--where", "n == 2").out
     assert "has changed" not in work("rerun", "study.yaml", "--where", "n == 1", "-n").out
+    shutil.rmtree(work.results / "cells")
+    assert "has changed" not in work("plan", "study.yaml", "--where", "n == 2").out
 
 
 def test_rerun_starts_over_a_cell_that_another_build_began(work):

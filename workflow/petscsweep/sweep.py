@@ -3,14 +3,15 @@
 import os
 import sys
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
 from petscsweep.errors import UserError
-from petscsweep.files import read_text, sha256_of, write_file
+from petscsweep.files import read_text, write_file
 from petscsweep.launch import environment
+from petscsweep.launch.builds import Builds
 from petscsweep.launch.commands import Commands
 from petscsweep.launch.matrices import MatrixInput
 from petscsweep.launch.packing import Job, check_budget, pack, state_cost
@@ -42,7 +43,7 @@ class Sweep:
         self._writers: dict[str, ScriptWriter] = {}
         self._rerun_file = folder.path / "rerun.json"
         self._rerun_request: dict[str, int] = {}
-        self._hash_of = cache(sha256_of)
+        self._builds = Builds(self.commands, self.ledger)
 
     def select(self, cells: list[Cell], *, again: bool = False) -> None:
         """Plans what these cells lack. With `again`, those that are finished, or begun by another build, start over."""
@@ -70,7 +71,7 @@ class Sweep:
         for cell in cells:
             state = self.ledger.state(cell)
             if state.outcome == "open":
-                starts_over = cell.digest not in claimed and self._is_outdated(cell)
+                starts_over = cell.digest not in claimed and self._builds.is_outdated(cell)
             else:
                 starts_over = not (resumed and state.attempt >= earlier[cell.digest])
             if starts_over:
@@ -123,20 +124,7 @@ class Sweep:
         """Cells that are not selected count too, because they share series with those that are."""
         cases = {cell.case for cell in self.cells}
         related = (cell for cell in self.study.manifest.cells if cell.case in cases)
-        one_of_each_build = {(cell.case, self._binary(cell)): cell for cell in related}
-        outdated = filter(self._is_outdated, one_of_each_build.values())
-        return sorted({self.commands.launch(cell).code for cell in outdated})
-
-    def _binary(self, cell: Cell) -> str | None:
-        state = self.state(cell)
-        return None if state.outcome == "failed" else state.provenance.get("binary")
-
-    def _is_outdated(self, cell: Cell) -> bool:
-        """Whether its runs so far were made by another build than the next would be."""
-        if binary := self._binary(cell):
-            with suppress(OSError):  # on a laptop, or found through the job's own PATH
-                return self._hash_of(self.study.path.parent / self.commands.launch(cell).code) != binary
-        return False
+        return self._builds.changed_programs(cell for cell in related if cell.digest not in self._reopened)
 
     def script(self, job: Job) -> str:
         return self._writers[job.name].render(job)

@@ -46,6 +46,11 @@ class Ledger:
     def entry(self, cell: Cell) -> tuple[bytes, CellState]:
         return self.signature(cell), self.state(cell)
 
+    def last_seen_done(self, cell: Cell) -> CellState | None:
+        """Touches no file, so it may be out of date."""
+        known = self._cache.get(cell.digest)
+        return known[1] if known and known[1].outcome == "done" else None
+
     def is_unread(self, cell: Cell) -> bool:
         return cell.digest not in self._cache and self.folder.has_cell(cell)
 

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from measure import measure, typical
@@ -94,22 +95,27 @@ class Bench:
 
     def running(self):
         heading("200 trivial cells, seconds", ["study to table", "nothing to do", "rerun one", "table", "status"])
-        for name in filter(is_installed, RUNNERS):
-            sweep, *others = RUNNERS[name]
-            later = []
+        names = list(filter(is_installed, RUNNERS))
+        later = {name: [] for name in names}
+        sweeps = {name: [self.sweep(name, later[name])] for name in names}
+        # The tools take turns, so that a change in the machine's speed meets them all.
+        for name in [name for name in names if sweeps[name][0] and sweeps[name][0].seconds < 20] * 4:
+            sweeps[name].append(self.sweep(name))
+        for name in names:
+            costs = sorted(filter(None, sweeps[name])) or [None]
+            print_row(name, [shown(costs[len(costs) // 2], self.limit), *later[name]], 5)
 
-            def afterwards(folder, others=others, later=later):
-                if not later:
-                    later += [
-                        shown(typical(lambda c=c: self.time(c, folder, 200), slow=5), self.limit) if c else "-"
-                        for c in others
-                    ]
+    def sweep(self, name, later=None):
+        """`later` receives the times of the commands that follow a sweep."""
+        command, *others = RUNNERS[name]
 
-            def write(folder, cells, name=name):
-                write_trivial_study(folder, cells, "mpiexec" if "mpiexec" in name else "none")
+        def afterwards(folder):
+            for other in others if later is not None else []:
+                cost = other and typical(partial(self.time, other, folder, 200), slow=5)
+                later.append(shown(cost, self.limit) if other else "-")
 
-            first = typical(lambda: self.in_new_folder(sweep, 200, write, afterwards), slow=8)  # noqa: B023
-            print_row(name, [shown(first, self.limit), *later], 5)
+        write = partial(write_trivial_study, launcher="mpiexec" if "mpiexec" in name else "none")
+        return self.in_new_folder(command, 200, write, afterwards)
 
 
 def is_installed(name):

@@ -36,5 +36,10 @@ def typical(run, repeats=3, slow=10):
     """The median of a few calls of `run`. One is enough where it takes more than `slow` seconds."""
     costs = [run()]
     if costs[0] and costs[0].seconds < slow:
-        costs += filter(None, (run() for _ in range(repeats - 1)))
-    return costs[0] and costs[0]._replace(seconds=median(cost.seconds for cost in costs))
+        costs += (run() for _ in range(repeats - 1))
+    return median_cost(costs)
+
+
+def median_cost(costs):
+    """The first cost, with the median time of those that finished. None if the first did not."""
+    return costs[0] and costs[0]._replace(seconds=median(cost.seconds for cost in costs if cost))

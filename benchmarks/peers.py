@@ -8,10 +8,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from measure import measure, typical
+from measure import measure, median_cost, typical
 from petscsweep.launch import environment
 from petscsweep.paths import cache_folder
 from sweeps import BIN, ONE_CELL, PETSCSWEEP, SNAKEMAKE, write_cluster_study, write_trivial_study
@@ -71,15 +72,9 @@ class Bench:
         env = {"REPS": str(cells // 100), "HOME": folder, "PETSCSWEEP_CACHE": str(cache_folder())}
         return measure(command, cwd=folder, env=env, limit=self.limit)
 
-    def in_new_folder(self, command, cells, write_study, then=lambda folder: None):
-        with tempfile.TemporaryDirectory() as folder:
-            write_study(folder, cells)
-            repeats = ",".join(map(str, range(cells // 100)))
-            Path(folder, "sweep.xml").write_text((PEERS / "jube/sweep.xml").read_text().replace("@REPLIST@", repeats))
-            shutil.copy(PEERS / "jube/job.in", folder)
-            cost = self.time(command, folder, cells)
-            then(folder)
-            return cost
+    def in_new_folder(self, command, cells, write_study):
+        with new_folder(cells, write_study) as folder:
+            return self.time(command, folder, cells)
 
     def planning(self, sizes):
         heading("Planning, seconds", [f"{cells:,} cells" for cells in sizes])
@@ -95,27 +90,35 @@ class Bench:
 
     def running(self):
         heading("200 trivial cells, seconds", ["study to table", "nothing to do", "rerun one", "table", "status"])
-        names = list(filter(is_installed, RUNNERS))
-        later = {name: [] for name in names}
-        sweeps = {name: [self.sweep(name, later[name])] for name in names}
+        sweeps, later = {}, {}
+        for name in filter(is_installed, RUNNERS):
+            sweep, *others = RUNNERS[name]
+            with new_folder(200, trivial_study(name)) as folder:
+                sweeps[name] = [self.time(sweep, folder, 200)]
+                later[name] = [self.after_sweep(command, folder) if command else "-" for command in others]
+        quick = [name for name, (first,) in sweeps.items() if first and first.seconds < 20]
         # The tools take turns, so that a change in the machine's speed meets them all.
-        for name in [name for name in names if sweeps[name][0] and sweeps[name][0].seconds < 20] * 4:
-            sweeps[name].append(self.sweep(name))
-        for name in names:
-            costs = sorted(filter(None, sweeps[name])) or [None]
-            print_row(name, [shown(costs[len(costs) // 2], self.limit), *later[name]], 5)
+        for name in quick * 4:
+            sweeps[name].append(self.in_new_folder(RUNNERS[name][0], 200, trivial_study(name)))
+        for name, costs in sweeps.items():
+            print_row(name, [shown(median_cost(costs), self.limit), *later[name]], 5)
 
-    def sweep(self, name, later=None):
-        """`later` receives the times of the commands that follow a sweep."""
-        command, *others = RUNNERS[name]
+    def after_sweep(self, command, folder):
+        return shown(typical(partial(self.time, command, folder, 200), slow=5), self.limit)
 
-        def afterwards(folder):
-            for other in others if later is not None else []:
-                cost = other and typical(partial(self.time, other, folder, 200), slow=5)
-                later.append(shown(cost, self.limit) if other else "-")
 
-        write = partial(write_trivial_study, launcher="mpiexec" if "mpiexec" in name else "none")
-        return self.in_new_folder(command, 200, write, afterwards)
+@contextmanager
+def new_folder(cells, write_study):
+    with tempfile.TemporaryDirectory() as folder:
+        write_study(folder, cells)
+        repeats = ",".join(map(str, range(cells // 100)))
+        Path(folder, "sweep.xml").write_text((PEERS / "jube/sweep.xml").read_text().replace("@REPLIST@", repeats))
+        shutil.copy(PEERS / "jube/job.in", folder)
+        yield folder
+
+
+def trivial_study(name):
+    return partial(write_trivial_study, launcher="mpiexec" if "mpiexec" in name else "none")
 
 
 def is_installed(name):

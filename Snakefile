@@ -9,6 +9,7 @@ from petscsweep import dag
 
 # The study is config/config.yaml, or the file given with --configfile.
 # --config where=EXPR selects cells, and --config rerun=EXPR runs those that match again.
+# --config keep_stale=true leaves the cells whose program or input has changed.
 steps = dag.attach(workflow)
 
 

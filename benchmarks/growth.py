@@ -26,7 +26,7 @@ FINISHED = {
     "snakemake, nothing to do": SNAKEMAKE,
     "snakemake, rerun one cell": [*SNAKEMAKE, "--config", f"rerun={ONE_CELL}"],
     "report": [PETSCSWEEP, "report", "study.yaml"],
-    "compare": [PETSCSWEEP, "compare", "study", "study"],
+    "compare": [PETSCSWEEP, "compare", "study@1", "study"],
 }
 COUNTED_AT = 1_000
 

@@ -10,12 +10,10 @@ from scipy.stats import binom
 
 from petsc_printer import report, row, solve
 from petscsweep import read_log
-from petscsweep.analysis.compare import Sample, compare
-from petscsweep.analysis.focus import find_focus
+from petscsweep.analysis.focus import foci
 from petscsweep.analysis.kernels import time_by_event
 from petscsweep.analysis.latency import fit_latency
 from petscsweep.analysis.statistics import median_interval
-from petscsweep.model import Metric
 from support import DATA
 
 DEAD = "[0]PETSC ERROR: Out of memory.\n"
@@ -92,6 +90,7 @@ def test_pivot_best_and_static_views(work, grid):
     assert [(r["refine"], r["ranks_per_gpu"], r["lead"]) for r in work.json("table", "old", "--view", "best")] == [
         (4, 2, "clear"),
         (5, 1, "clear"),
+        (6, 1, "unopposed"),
     ]
     static = work.json("table", "old", "--view", "static")
     assert [r["rate_per_gpu"] for r in static if r["ranks_per_gpu"] == 1] == [8**4 / 3, 8**5 / 20, 8**6 / 90]
@@ -156,7 +155,7 @@ def test_kernel_rates_and_the_latency_view(work):
 
 def test_time_by_event_counts_nested_events_once():
     (log,) = read_log(DATA / "h200/ex13_cuda_refine5_ranks1.txt")
-    parts = time_by_event(find_focus(log, Metric()))
+    parts = time_by_event(foci(log)[0])
     assert (
         sum(parts.values()) == pytest.approx(0.31386, rel=0.04)
         and parts["MatMult"] == 0.22748
@@ -166,65 +165,4 @@ def test_time_by_event_counts_nested_events_once():
 
 def test_a_shell_matrix_that_contains_other_kernels_is_not_added_to_them(tmp_path):
     (tmp_path / "log").write_text(report({"Main Stage": (10, [row("MatMult", 9, 9), row("VecAXPY", 9, 6)])}))
-    assert time_by_event(find_focus(read_log(tmp_path / "log")[0], Metric())) == {"VecAXPY": 6, "other": 4}
-
-
-def side(times, slow=0):
-    events = [[row("MatMult", 1, time - 1 - slow), row("VecNorm", 1, 1 + slow)] for time in times]
-    return [solve(time, events=own) for time, own in zip(times, events, strict=True)]
-
-
-def test_compare_two_studies(work):
-    def logs(cells):
-        return {f"1_{tag}_{n}": log for tag, runs in cells.items() for n, log in enumerate(runs)}
-
-    before = {
-        "same": side([10, 11, 12]),
-        "slow": side([10, 10.1, 10.2]),
-        "once": side([10]),
-        "gone": side([5]),
-        "broke": side([5]),
-    }
-    after = {"same": side([11, 12.5, 13]), "slow": side([13, 13.13, 13.2], slow=3), "once": side([8]), "broke": [DEAD]}
-    work.imported(logs(before), "{ranks}_{tag}_{repeat}", name="a")
-    work.imported(logs(after), "{ranks}_{tag}_{repeat}", name="b", status=1)
-    found = {record["cell"][4:]: record for record in work.json("compare", "a", "b")}
-    assert {tag: record["verdict"] for tag, record in found.items()} == {
-        "same": "same",
-        "slow": "slower",
-        "once": "unsure",
-        "gone": "only in A",
-        "broke": "failed in B",
-    }
-    slow = found["slow"]
-    assert [slow["change"], slow["change_low"], slow["change_high"]] == pytest.approx([0.3, 12.8 / 10.2 - 1, 0.34])
-    assert slow["events"] == "VecNorm +3 s"
-    for where, threshold, status in (("slow", "10%", 1), ("slow", "35%", 0), ("same", "1%", 0), ("broke", "50%", 1)):
-        work("compare", "a", "b", "--where", f"tag == '{where}'", "--fail-above", threshold, status=status)
-
-
-def test_compare_attempts_and_logs(work):
-    work.imported({"1": solve(10)}, "{ranks}")
-    work.imported({"1": solve(15)}, "{ranks}")
-    assert work.json("compare", "old@1", "old@2")[0]["change"] == 0.5
-    one, two = (DATA / f"h200/spmm_cuda_ranks{ranks}.txt" for ranks in (1, 2))
-    (record,) = work.json("compare", one, two, "--fail-above", "10%", status=1)
-    assert record["change"] == pytest.approx(0.22991 / 0.030679 - 1) and record["events"].startswith("MatDenseCopyFrom")
-
-
-@pytest.mark.parametrize("repeats", [2, 3, 5, 6, 10])
-def test_noise_is_seldom_called_a_change(repeats):
-    draw = random.Random(repeats)
-
-    def study():
-        return [
-            Sample("c", {"n": str(n)}, "done", [draw.lognormvariate(0, 0.1) for _ in range(repeats)], Metric(), list)
-            for n in range(1000)
-        ]
-
-    assert sum(difference.verdict != "same" for difference in compare(study(), study())) < 30
-
-
-def test_compare_says_when_the_runs_are_unlike(work):
-    logs = [DATA / f"h200/ex13_cuda_{name}.txt" for name in ("refine5_ranks1", "refine4_ranks1_untimed")]
-    assert work.json("compare", *logs)[0]["unlike_in"] == "unknowns, -log_view_gpu_time"
+    assert time_by_event(foci(read_log(tmp_path / "log")[0])[0]) == {"VecAXPY": 6, "other": 4}

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from petscsweep.store.runs import read_info
-from support import DIRECT, PROGRAM, is_running, require, wait_until
+from support import DIRECT, is_running, require, wait_until
 
 
 def raw_files(work):
@@ -155,24 +155,6 @@ def test_two_controllers_started_together_launch_each_run_once(work):
     errors = [process.communicate()[1] for process in both]
     assert 0 in [process.returncode for process in both] and "Traceback" not in "".join(errors)
     assert work.launched() == ["sleep:0.5", "b"] * 2
-
-
-def test_a_program_rebuilt_in_mid_study_is_never_pooled_or_compared(work, petsc):
-    def build(version):
-        (work.path / "app").write_text(f"#!/bin/sh\n# {version}\nexec {' '.join(PROGRAM)} a\n")
-        (work.path / "app").chmod(0o755)
-
-    build(1)
-    work.study(site="local", repeats=1, cases={"app": {"command": ["./app"], "sweep": {"ranks": [1, 2]}}})
-    work.run()
-    assert [row["speedup"] for row in work.table()] == ["1.0", "2.0"]
-    build(2)
-    work.study(site="local", repeats=2, cases={"app": {"command": ["./app"], "sweep": {"ranks": 2}}})
-    work.run()
-    assert work.table()[0]["runs"] == "1" and "mixed-builds" in work.table()[0]["findings"]
-    work.study(site="local", repeats=1, cases={"app": {"command": ["./app"], "sweep": {"ranks": [1, 2]}}})
-    work.run()
-    assert [row["speedup"] for row in work.table()] == ["1.0", "1.0"] and "split-series" in work.table()[1]["findings"]
 
 
 def test_a_program_that_floods_its_output(work):

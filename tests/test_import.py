@@ -6,7 +6,7 @@ import pytest
 
 from petsc_printer import solve
 from petscsweep import load_results
-from support import DATA, ROOT, SHARED_LOGS, needs_shared_logs
+from support import DATA, SHARED_LOGS, needs_shared_logs
 
 
 @needs_shared_logs
@@ -116,10 +116,3 @@ def test_the_study_that_ran_on_an_h200(work):
         fit["event"]: fit for fit in work.json("table", "h200", "--view", "latency", "--where", "case == 'kernels'")
     }
     assert 5e-6 < fits["VecAXPY"]["latency"] < 30e-6 and 1e6 < fits["VecAXPY"]["half_size"] < 4e6
-
-
-def test_an_upgrade_keeps_finished_cells_and_names_the_driver_that_changed(work):
-    shutil.unpack_archive(DATA / "results-format-1.tar.gz", work.path / "results", filter="data")
-    (work.path / "results/h200").rename(work.path / "results/gpu")
-    plan = work("plan", ROOT / "benchmarks/gpu.yaml").out
-    assert plan.startswith("Nothing new to launch") and "scripts/ex13.py has changed since some cells ran" in plan

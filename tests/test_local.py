@@ -308,48 +308,6 @@ def test_a_sourced_file_may_hold_commands_that_fail(work):
     assert work.launches()[0]["env"]["GREETING"] == "hello"
 
 
-def test_a_program_that_has_changed_since_its_cells_ran_is_pointed_out(work):
-    work.command("app", f"exec {' '.join(PROGRAM)} a")
-    work.study(site=DIRECT, repeats=1, cases={"app": {"command": ["bin/app"], "sweep": {"ranks": 1}}})
-    work.run()
-    assert "has changed" not in work.run().err
-    work.command("app", "exit 1")
-    assert "bin/app has changed since some cells ran" in work.run().err
-
-
-def test_a_changed_program_is_pointed_out_before_new_cells_join_its_series(work):
-    work.command("app", f"exec {' '.join(PROGRAM)} a")
-    work.study(site=DIRECT, repeats=1, cases={"app": {"command": ["bin/app"], "sweep": {"ranks": 1, "-n": [1, 2]}}})
-    work.run("--where", "n == 1")
-    work.command("app", "exit 1")
-    assert "bin/app has changed" in work("plan", "study.yaml", "--where", "n == 2").out
-    assert "has changed" not in work("rerun", "study.yaml", "--where", "n == 1", "-n").out
-    shutil.rmtree(work.results / "cells")
-    assert "has changed" not in work("plan", "study.yaml", "--where", "n == 2").out
-
-
-def test_rerun_starts_over_a_cell_that_another_build_began(work):
-    cases = {"app": {"command": ["bin/app"], "sweep": {"ranks": 1}}}
-    work.command("app", f"exec {' '.join(PROGRAM)} old")
-    work.study(site=DIRECT, repeats=1, cases=cases)
-    work.run()
-    work.study(site=DIRECT, repeats=2, cases=cases)
-    assert work("rerun", "study.yaml", "--where", "true", "-n").out.startswith("1 run ")
-    work.command("app", f"exec {' '.join(PROGRAM)} new")
-    assert "bin/app has changed" in work("plan", "study.yaml").out
-    work("rerun", "study.yaml", "--where", "true")
-    assert work.launched() == ["old", "new", "new"]
-    assert [(row["runs"], row["findings"]) for row in work.table()] == [("2", "")]
-
-
-def test_a_build_that_only_failed_is_not_pointed_out(work):
-    work.command("app", "exit 1")
-    work.study(site=DIRECT, repeats=1, cases={"app": {"command": ["bin/app"], "sweep": {"ranks": 1}}})
-    work.run(status=1)
-    work.command("app", "exit 2")
-    assert "has changed" not in work("plan", "study.yaml").out
-
-
 def test_dry_runs_after_a_kill_show_what_is_left_and_write_nothing(work):
     work.behaving("a", "gate:open", "c")
     controller = work.start("run", "study.yaml")
@@ -367,9 +325,6 @@ def test_comparing_attempts_after_a_partial_rerun(work):
     work.behaving("a", "b")
     work.run()
     work("rerun", "study.yaml", "--where", "how == 'b'")
-    assert [r["verdict"] for r in work.json("compare", "study@1", "study@2", "--fail-above", "1%")] == [
-        "only in A",
-        "unsure",
-    ]
-    assert "are both" in work("compare", "study", "study.yaml", status=2).err
+    verdicts = [record["verdict"] for record in work.json("compare", "study@1", "study@2", "--fail-above", "1%")]
+    assert verdicts == ["only in A", "unsure"]
     assert work("diagnose", work.results).out.count("nothing looks wrong") == 3

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from petscsweep.api import Results, load_results, read_log
     from petscsweep.errors import UserError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Results", "UserError", "load_results", "read_log"]
 
 

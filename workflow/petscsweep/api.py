@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -99,13 +100,14 @@ class Results:
 def load_results(
     name: str | os.PathLike[str],
     *,
-    stage: str | None = None,
-    event: str | None = None,
+    stage: str | Sequence[str] | None = None,
+    event: str | Sequence[str] | None = None,
     attempt: int | None = None,
 ) -> Results:
-    """By name in results/, by the path of a results folder, or by study file."""
+    """By name in results/, by the path of a results folder, or by study file. Several stages or events are added."""
     folder, manifest = find_results(os.fspath(name))
-    ledger = Ledger(folder, manifest, Metric(stage, event) if stage or event else None, attempt)
+    stage_names, event_names = ([names] if isinstance(names, str) else names or () for names in (stage, event))
+    ledger = Ledger(folder, manifest, Metric.of(stage_names, event_names) if stage or event else None, attempt)
     return Results(ledger, Analysis(ledger))
 
 

@@ -17,9 +17,10 @@ from petscsweep.report.outputs import Outputs
 from petscsweep.store.folder import RESULTS, Folder
 from petscsweep.study.expression import select
 from petscsweep.study.load import load_study
+from petscsweep.study.values import switch
 from petscsweep.sweep import Sweep
 
-CONFIG_KEYS = ("where", "rerun")
+CONFIG_KEYS = ("where", "rerun", "keep_stale")
 
 _handed_over: "Steps | None" = None
 
@@ -144,8 +145,9 @@ def attach(workflow: Any) -> Steps:
         typed = dict(argument.partition("=")[::2] for argument in workflow.config_settings.config_args)
         if unknown := typed.keys() - set(CONFIG_KEYS):
             raise UserError(f"--config {min(unknown)}: unknown key; {suggest(min(unknown), CONFIG_KEYS)}")
-        where, rerun = (typed.get(key) for key in CONFIG_KEYS)
-        sweep.select(select(select(study.manifest.cells, where), rerun), again=rerun is not None)
+        where, rerun, keep_stale = (typed.get(key) for key in CONFIG_KEYS)
+        cells = select(select(study.manifest.cells, where), rerun)
+        sweep.select(cells, again=rerun is not None, keep_stale=switch(keep_stale or False))
     except (UserError, OSError) as error:
         raise _workflow_error(error) from None
     return Steps(sweep)

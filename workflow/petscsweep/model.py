@@ -1,6 +1,7 @@
 """What a results folder is about: its cases and cells. Stored as study.json."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Literal
@@ -21,10 +22,28 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 class Metric(Struct, frozen=True):
-    """What is timed. A stage alone means the whole stage; with neither, the log's main solver event."""
+    """What the user asked to have timed. Stages alone are timed whole. With nothing, it is the time to solution."""
 
     stage: str | None = None
     event: str | None = None
+    stages: tuple[str, ...] = ()
+    events: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, stages: Sequence[str], events: Sequence[str]) -> "Metric":
+        return cls(stages=tuple(dict.fromkeys(stages)), events=tuple(dict.fromkeys(events)))
+
+    @property
+    def all_stages(self) -> tuple[str, ...]:
+        return self.stages if self.stage is None else (self.stage,)
+
+    @property
+    def all_events(self) -> tuple[str, ...]:
+        return self.events if self.event is None else (self.event,)
+
+    @property
+    def is_default(self) -> bool:
+        return not (self.all_stages or self.all_events)
 
 
 class Case(Struct, frozen=True):
@@ -33,6 +52,11 @@ class Case(Struct, frozen=True):
     size_axis: str
     metric: Metric
     size_followers: tuple[str, ...] = ()  # axes that move with the size, and so do not split a series
+    command: tuple[str, ...] = ()  # with its placeholders, as are the inputs
+    inputs: tuple[str, ...] = ()
+    axis_options: dict[str, str] = {}  # axis -> the PETSc option that it sets
+    fixed_options: tuple[str, ...] = ()  # the names of the other options that the study gives
+    settings: dict[str, str] = {}  # site key -> a hash of its value, for the keys that can change a time
 
 
 class Cell(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -72,6 +96,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     scheduler: str | None  # None for imported logs
     cases: dict[str, Case]
     cells: list[Cell]
+    study: str | None = None  # the study file, from the results folder
 
 
 def typed(text: str) -> int | bool | str:

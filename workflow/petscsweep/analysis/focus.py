@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from petscsweep.errors import UserError, suggest
 from petscsweep.logs.records import Event, Report
-from petscsweep.logs.stages import MAIN_STAGE, SOLVE_ONLY, TIMED_STAGES, is_warm_up
-from petscsweep.model import Metric
+from petscsweep.logs.stages import MAIN_STAGE, SOLVE_ONLY, is_benchmark, is_petsc_own, is_warm_up
+from petscsweep.measure.device import did_gpu_work, synchronises_its_stages
+from petscsweep.measure.names import SOLVERS
+from petscsweep.measure.timing import PRODUCT, Timing
 
-# Outermost first. These contain other events, so a fault is better named by what is inside them.
-SOLVERS = ("TSStep", "TaoSolve", "SNESSolve", "KSPSolve")
-_MAIN_EVENTS = (*SOLVERS, "MatMatMultNum")
+_MAIN_EVENTS = (*SOLVERS, PRODUCT)
 _OUTSIDE_KSP = ("SNES", "DM", "VecCUDACopy", "VecHIPCopy")
 HEAVY_STAGE = 0.25  # of the run's flop
 
@@ -64,72 +63,26 @@ class Focus:
     def on_gpu(self) -> bool:
         return did_gpu_work(self.report)
 
-    def iterations(self) -> tuple[float | None, float | None]:
-        """Per solve (or in steps), and in the whole of `time`."""
-        output, name = self.report.output, self.event_name
-        calls = (self.event and self.event.count) or 0
-        stated = output.facts.get("iterations")
-        if name == "TSStep" and calls:
-            return calls, calls
-        if isinstance(stated, int | float) and name in (None, "KSPSolve", "MatMatMultNum"):
-            return stated, stated * calls if name == "KSPSolve" else stated
-        if name != "KSPSolve" or not calls or len(output.iterations) < calls:
-            return None, None
-        # The solves are printed in order, so the timed ones are known only if they are the last, or all alike.
-        solving = [event.stage for event in self.report.events if event.name == "KSPSolve"]
-        if self.stage not in (*SOLVE_ONLY, solving[0] if len(solving) == 1 else ()) and len(set(output.iterations)) > 1:
-            return None, None
-        total = sum(output.iterations[-calls:])
-        return total // calls if total % calls == 0 else total / calls, total
 
-
-def did_gpu_work(report: Report) -> bool:
-    return any(event.gpu_pct_flop or event.gpu_mflops for event in report.events)
-
-
-def find_focus(report: Report, metric: Metric) -> Focus:
-    if metric.stage is None and metric.event is None:
-        return _focus_on(report, _busiest_stage(report), whole_run_otherwise=True)
-    stage = _named_stage(report, metric)
-    if metric.event is None:
-        record = report.stage(stage)
-        if not record or record.time is None:
-            raise UserError(f"the log gives no time for the stage {stage!r}")
-        return Focus(report, stage, None, record.time)
-    event = report.event(stage, metric.event)
-    if not event:
-        names = {event.name for event in report.events if metric.stage in (None, event.stage)}
-        where = f" in the stage {stage!r}" if metric.stage else ""
-        raise UserError(f"the log has no event {metric.event}{where}; {suggest(metric.event, names)}")
-    return Focus(report, stage, event, event.time)
-
-
-def _named_stage(report: Report, metric: Metric) -> str | None:
-    if metric.stage is None:
-        holders = [event for event in report.events if event.name == metric.event]
-        best = max(holders, key=lambda e: (_standing(e.stage), e.flop or 0, e.time or 0), default=None)
-        return best.stage if best else None
-    names = [stage.name for stage in report.stages]
-    # ex13's stage has had two names, and does not exist with -benchmark_it 0.
-    stand_ins = (*SOLVE_ONLY, MAIN_STAGE) if metric.stage in SOLVE_ONLY and metric.event == "KSPSolve" else ()
-    for name in (metric.stage, *stand_ins):
-        if name in names:
-            return name
-    raise UserError(f"the log has no stage {metric.stage!r}; {suggest(metric.stage, names)}")
+def focus_of(report: Report, timing: Timing) -> Focus:
+    """The longest part of what is timed."""
+    if not timing.main:
+        return Focus(report, None, None, report.time)
+    stage, event = timing.main
+    return Focus(report, stage.name, event, event.time if event else stage.time)
 
 
 def _standing(stage: str | None) -> int:
-    return 1 if stage in TIMED_STAGES else -1 if is_warm_up(stage) else 0
+    return 1 if is_benchmark(stage) else -1 if is_warm_up(stage) or is_petsc_own(stage) else 0
 
 
 def _stage_weights(report: Report) -> dict[str | None, tuple[float, float]]:
-    weights: dict[str | None, tuple[float, float]] = dict.fromkeys((e.stage for e in report.events), (0.0, 0.0))
-    for name in weights:
-        stage = report.stage(name)
-        if stage and stage.flop is not None:
-            weights[name] = stage.flop, stage.time or 0
-        else:
-            weights[name] = max((e.flop or 0, e.time or 0) for e in report.events if e.stage == name)
+    weights: dict[str | None, tuple[float, float]] = {}
+    for event in report.events:
+        weights[event.stage] = max(weights.get(event.stage, (0.0, 0.0)), (event.flop or 0, event.time or 0))
+    for stage in report.stages:
+        if stage.name in weights and stage.flop is not None:
+            weights[stage.name] = stage.flop, stage.time or 0
     return weights
 
 
@@ -138,15 +91,13 @@ def _busiest_stage(report: Report) -> str | None:
     return max(weights, key=lambda name: (_standing(name), weights[name]), default=None)
 
 
-def _focus_on(report: Report, stage: str | None, whole_run_otherwise: bool = False) -> Focus:
+def _focus_on(report: Report, stage: str | None) -> Focus:
     record = report.stage(stage)
     for name in ("KSPSolve",) if stage in SOLVE_ONLY else _MAIN_EVENTS:
         if event := report.event(stage, name):
-            if event.time is None and record and stage in TIMED_STAGES and report.output.facts:
-                break  # a bundled driver, which synchronises this stage
+            if event.time is None and record and synchronises_its_stages(report):
+                break
             return Focus(report, stage, event, event.time)
-    if whole_run_otherwise and stage not in TIMED_STAGES:
-        return Focus(report, None, None, report.time)
     return Focus(report, stage, None, record.time if record else None)
 
 

@@ -3,17 +3,12 @@
 import re
 from collections.abc import Callable, Iterator
 
-from petscsweep.analysis.focus import SOLVERS, Focus
-from petscsweep.analysis.kernels import (
-    SAME_SIZE,
-    VECTOR_KERNELS,
-    bytes_per_flop,
-    entries_per_call,
-    halo_events,
-)
+from petscsweep.analysis.focus import Focus
+from petscsweep.analysis.kernels import SAME_SIZE, VECTOR_KERNELS, Units, halo_events
 from petscsweep.errors import nearest_word
 from petscsweep.logs.records import Event
-from petscsweep.logs.stages import TIMED_STAGES
+from petscsweep.logs.stages import is_benchmark
+from petscsweep.measure.names import SOLVERS
 from petscsweep.store.records import Finding
 from petscsweep.study.backends import can_use_gpu
 
@@ -133,12 +128,14 @@ WORTH_FIXING = 0.03
 
 
 def kernel_anomaly(focus: Focus) -> Iterator[Finding]:
+    units = Units.of(focus.report)
     for names, apart in APART.items():
         events = [e for name in names if (e := focus.events.get(name)) and e.gpu_mflops and e.time and e.count]
-        events = [event for event in events if entries_per_call(event) >= LONG_VECTOR]
-        if not events or max(map(entries_per_call, events)) > SAME_SIZE * min(map(entries_per_call, events)):
+        events = [event for event in events if units.entries_per_call(event) >= LONG_VECTOR]
+        lengths = list(map(units.entries_per_call, events))
+        if not events or max(lengths) > SAME_SIZE * min(lengths):
             continue
-        rates = {event.name: (event.gpu_mflops or 0) * bytes_per_flop(event.name) / 1e3 for event in events}
+        rates = {event.name: (event.gpu_mflops or 0) * units.bytes_per_flop(event.name) / 1e3 for event in events}
         slow, fast = (pick(events, key=lambda event: rates[event.name]) for pick in (min, max))
         ratio = rates[slow.name] / rates[fast.name]
         share = focus.share((slow.time or 0) * (1 - ratio))
@@ -232,8 +229,9 @@ def latency_bound(focus: Focus) -> Iterator[Finding]:
     share = focus.share(sum(map(focus.mean_time, kernels)))
     if not event or share < VECTOR_SHARE:
         return
-    per_call, entries = (event.time or 0) / (event.count or 1), entries_per_call(event)
-    if 2 * entries * VECTOR_KERNELS[event.name][1] / GPU_BANDWIDTH < per_call < LAUNCH_SCALE:
+    units = Units.of(focus.report)
+    per_call, entries = (event.time or 0) / (event.count or 1), units.entries_per_call(event)
+    if 2 * entries * units.bytes_per_entry(event.name) / GPU_BANDWIDTH < per_call < LAUNCH_SCALE:
         message = (
             f"{event.name} takes {per_call * 1e6:.0f} µs a call on {_amount(entries)} entries, which is mostly launch "
             f"latency, and vector kernels take {share:.0%} of the time. Put more unknowns on each GPU (a million "
@@ -265,7 +263,7 @@ _SET_UP = ("MatLoad", "PCSetUp", "MatMatMultSym")
 
 
 def no_warmup(focus: Focus) -> Iterator[Finding]:
-    calls = (focus.event and focus.event.count) or (REPEATED if focus.stage in TIMED_STAGES else 0)
+    calls = (focus.event and focus.event.count) or (REPEATED if is_benchmark(focus.stage) else 0)
     once = [event for event in focus.events.values() if (event.count or 0) < REPEATED]
     uploads = [
         e for e in once if e.name.startswith("Mat") and e.name.endswith("CopyTo") and (e.cpu_to_gpu_mb or 0) >= BULK_MB
@@ -284,7 +282,7 @@ def no_warmup(focus: Focus) -> Iterator[Finding]:
             + ". Run once before timing, and push a PetscLogStage round the rest."
         )
         # A program that solves once has nothing to warm up, and its set-up is part of its cost.
-        severity = "warning" if uploads and (calls >= REPEATED or focus.stage in TIMED_STAGES) else "note"
+        severity = "warning" if uploads and (calls >= REPEATED or is_benchmark(focus.stage)) else "note"
         yield Finding("no-warmup", severity, events[0].stage, (focus.event or events[0]).name, message, share)
 
 
@@ -301,7 +299,8 @@ def gpu_untimed(focus: Focus) -> Iterator[Finding]:
 
 # Options that a correct run may leave unread.
 HARMLESS = re.compile(
-    r"-(use_gpu_aware_mpi|skip_petscrc|options_left|log_view\w*|petscpartitioner_\w+|on_error_\w+|malloc\w*)$"
+    r"-(use_gpu_aware_mpi|skip_petscrc|options_left|log_view\w*|petscpartitioner_\w+|on_error_\w+|malloc\w*"
+    r"|\w*_converged_reason)$"
 )
 _TYPE_PAIRS = {
     "-vec_type": "-dm_vec_type",

@@ -1,13 +1,14 @@
 """A row per cell, with its speedup and efficiency against the baseline of its series."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from petscsweep.analysis.sharing import from_sibling
-from petscsweep.analysis.statistics import NOISY, median, median_interval
+from petscsweep.analysis.statistics import NOISY, median, median_if_known, median_interval
+from petscsweep.measure.choice import Timed
 from petscsweep.model import SIZE_AXES, Case, Cell
 from petscsweep.store.records import CellState, Finding, Run, costliest_first
 
@@ -18,6 +19,10 @@ class Row(Struct, gc=False):
     state: CellState
     status: str
     findings: list[Finding]
+    timed: Timed
+    stale_causes: Sequence[str] = ()
+    build: str | None = None
+    vintage: str = ""  # the same for cells whose code, site settings and common files are
     run: Run | None = None  # one of the pooled runs, for what they have in common
     unknowns: int | None = None
     iterations: float | None = None
@@ -27,6 +32,10 @@ class Row(Struct, gc=False):
     time_low: float | None = None
     time_high: float | None = None
     time_per_iteration: float | None = None
+    setup_time: float | None = None
+    total_time: float | None = None
+    converged: str | None = None
+    best: bool | None = None  # None if it has no rival
     baseline: str | None = None
     speedup: float | None = None
     efficiency: float | None = None
@@ -51,7 +60,11 @@ class Row(Struct, gc=False):
     @property
     def conditions(self) -> Hashable:
         """Runs that differ in these are never set against each other."""
-        return self.run and (self.run.build, self.run.stage, self.run.event, self.run.gpu_timed)
+        return self.run and (self.run.platform, self.vintage, self.run.gpu_timed)
+
+    @property
+    def fixed_work(self) -> bool:
+        return any(run.fixed_work for run in self.state.runs)
 
     def others(self, *leaving_out: str) -> Hashable:
         """The case and all axes but these."""
@@ -67,18 +80,22 @@ class Row(Struct, gc=False):
         return facts
 
 
-def make_row(cell: Cell, case: Case, state: CellState, status: str) -> Row:
-    row = Row(cell, case, state, status, list(state.findings), unknowns=cell.unknowns)
+def make_row(cell: Cell, case: Case, state: CellState, status: str, timed: Timed) -> Row:
+    row = Row(cell, case, state, status, list(state.findings), timed, unknowns=cell.unknowns)
     if not state.runs:
+        row.converged = "no" if state.reason == "diverged" else None
         return row
     row.run = state.runs[-1]
     row.unknowns = row.run.unknowns or cell.unknowns
-    times = [run.time or 0.0 for run in state.runs]
+    times = [run.time for run in state.runs]
     row.time, row.time_min, row.time_max = median(times), min(times), max(times)
     row.time_low, row.time_high = median_interval(times)
-    if all(run.work_units for run in state.runs):
+    row.setup_time = median_if_known([run.setup_time for run in state.runs])
+    row.total_time = median_if_known([run.total_time for run in state.runs])
+    row.time_per_iteration = median_if_known([run.time_per_iteration for run in state.runs])
+    if row.time_per_iteration is not None:
         row.iterations = median([run.iterations or 0 for run in state.runs])
-        row.time_per_iteration = median([(run.time or 0) / (run.work_units or 1) for run in state.runs])
+    row.converged = min((run.converged for run in state.runs), key=("no", "unknown", "yes").index)
     if row.noisy:
         message = (
             f"Its {len(times)} runs range from {row.time_min:.4g} to {row.time_max:.4g} s. "
@@ -93,6 +110,15 @@ def group(rows: Iterable[Row], key: Any) -> list[list[Row]]:
     for row in rows:
         groups[key(row)].append(row)
     return list(groups.values())
+
+
+def varying_axes(rows: list[Row]) -> list[str]:
+    axes = dict.fromkeys(axis for names in dict.fromkeys(tuple(row.cell.params) for row in rows) for axis in names)
+    return [
+        axis
+        for axis in axes
+        if any(row.cell.params.get(axis, ...) != rows[0].cell.params.get(axis, ...) for row in rows)
+    ]
 
 
 def _family(row: Row) -> Hashable:
@@ -117,7 +143,11 @@ def relate(rows: list[Row]) -> None:
         families[_family(base)].append(series)
         for row in series:
             _against_baseline(row, base)
+        _check_growth(series)
     for parts in families.values():
+        for series in parts if len(parts) > 1 else []:
+            if len(series) == 1:  # its 100% would pass for a point of the series that it was parted from
+                series[0].efficiency = series[0].efficiency_per_iteration = None
         for row in (row for series in parts[1:] for row in series):
             message = (
                 f"Its build, machine, problem or way of timing differs from that of {parts[0][0].cell.id}, "
@@ -143,6 +173,36 @@ def _against_baseline(row: Row, base: Row) -> None:
         row.efficiency = row.speedup * ideal
         if row.time_per_iteration and base.time_per_iteration:
             row.efficiency_per_iteration = base.time_per_iteration / row.time_per_iteration * ideal
+    if row.fixed_work != base.fixed_work:  # one solved the problem and the other gave up
+        row.speedup = row.efficiency = None
+
+
+# Where the unknowns are not stated, the work of vector kernels gives them only roughly.
+ROUGH_GROWTH = 1.5
+
+
+def _check_growth(series: list[Row]) -> None:
+    """Efficiency means one thing for a fixed problem and another for a growing one, so the study must be right."""
+    base, wrong = series[0], []
+    for row in series[1:]:
+        stated = bool(row.unknowns and base.unknowns)
+        own, first = (cell.unknowns if stated else cell.state.evidence.entries for cell in (row, base))
+        if not (own and first and base.size and row.size > base.size):
+            continue
+        growth, scale = own / first, row.size / base.size
+        if row.case.scaling == "weak" and growth <= (1 if stated else scale ** (1 / 3)):
+            advice = "the problem does not grow with the size. Set scaling: strong, or zip the problem's size with it"
+        elif row.case.scaling == "strong" and max(growth, 1 / growth) >= min(ROUGH_GROWTH, max(scale**0.8, 1.2)):
+            advice = f"the problem is about {growth:.2g} times the baseline's. Set scaling: weak, or keep it fixed"
+        elif not stated and row.case.scaling == "weak" and max(growth / scale, scale / growth) >= ROUGH_GROWTH:
+            advice = f"the problem grows about {growth:.2g} times for {scale:.3g} times the size. Give unknowns:"
+        else:
+            continue
+        message = f"There is no {row.case.scaling}-scaling efficiency, because {advice}."
+        row.findings.insert(0, Finding("wrong-scaling", "warning", None, None, message))
+        wrong.append(row)
+    for row in series if wrong and len(wrong) == len(series) - 1 else wrong:
+        row.speedup = row.efficiency = row.efficiency_per_iteration = None
 
 
 def _find_sharing(rows: list[Row]) -> None:

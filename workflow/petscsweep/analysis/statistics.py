@@ -4,11 +4,16 @@ from collections.abc import Sequence
 from math import comb
 
 NOISY = 0.1  # range over median
+BEYOND_NOISE = 2.0  # a ratio that even single runs can be trusted to show
 
 
 def median(values: Sequence[float]) -> float:
     ordered, middle = sorted(values), len(values) // 2
     return ordered[middle] if len(values) % 2 else (ordered[middle - 1] + ordered[middle]) / 2
+
+
+def median_if_known(values: Sequence[float | None]) -> float | None:
+    return None if None in values else median(values)  # type: ignore[arg-type]
 
 
 def median_interval(values: Sequence[float]) -> tuple[float, float]:

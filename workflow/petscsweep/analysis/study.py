@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
+from petscsweep.analysis.best import Contest, contests
 from petscsweep.analysis.latency import Fit, fit_latency
-from petscsweep.analysis.scaling import Row, group, make_row, relate
+from petscsweep.analysis.scaling import Row, group, make_row, relate, varying_axes
+from petscsweep.measure.options import is_layout
 from petscsweep.model import SIZE_AXES, Cell, as_text
+from petscsweep.store.ingredients import build_name, vintages
 from petscsweep.store.jobs import Activity, open_jobs
 from petscsweep.store.ledger import Ledger
 from petscsweep.store.records import Kernel
-
-# Axes that change how a problem is run and not which problem it is.
-_CONFIGURATION = re.compile(r"backend|ranks_per_\w+|threads|(use_)?gpu_aware_mpi|method|assembly|\w*(vec|mat)_type")
 
 
 class KernelRate(NamedTuple):
@@ -36,24 +36,15 @@ class KernelSweep(NamedTuple):
     fit: Fit
 
 
-class Best(NamedTuple):
-    winner: Row
-    runner_up: Row
-    axes: list[str]
-
-    @property
-    def is_clear(self) -> bool:
-        repeated = min(len(self.winner.state.runs), len(self.runner_up.state.runs)) > 1
-        return repeated and (self.winner.time_high or 0) < (self.runner_up.time_low or 0)
-
-
 class Analysis:
     def __init__(self, ledger: Ledger) -> None:
         self.manifest = ledger.manifest
-        activity = Activity(open_jobs(ledger.folder))
-        states = ((cell, ledger.state(cell)) for cell in self.manifest.cells)
-        self.rows = [make_row(c, self.manifest.cases[c.case], s, activity.status(c, s)) for c, s in states]
+        self.rows = _rows_of(ledger)
         relate(self.rows)
+        self.contests = {rows[0].cell.case: contests(rows) for rows in group(self.rows, lambda row: row.cell.case)}
+        for contest in (contest for own in self.contests.values() for contest in own):
+            for row in (*(entry.row for entry in contest.ranking), *contest.left_out):
+                row.best = contest.is_decided and row is contest.winner.row
         ledger.save()
 
     def keep(self, cells: list[Cell]) -> None:
@@ -71,7 +62,7 @@ class Analysis:
         found = {}
         for rows in group((row for row in self.rows if _problem_size(row)), lambda row: row.cell.case):
             fixed = (*SIZE_AXES, *rows[0].case.size_followers)
-            axes = [axis for axis in varying_axes(rows) if axis not in fixed and not _CONFIGURATION.fullmatch(axis)]
+            axes = [axis for axis in varying_axes(rows) if axis not in fixed and not is_layout(axis)]
             found[rows[0].cell.case] = [axis for axis in axes if _changes_problem(rows, axis)]
         return found
 
@@ -85,7 +76,11 @@ class Analysis:
             axes = self.problem_axes.get(row.cell.case, [])
             # poisson:16 and poisson:32 are one problem at two sizes; poisson:16 and saddle:16 are not.
             kinds = tuple(re.sub(r"[\d.]+", "", as_text(row.cell.params.get(axis))) for axis in axes)
-            return row.others(*axes), kinds, row.run.build if of_kernels and row.run else row.conditions
+            return (
+                row.others(*axes),
+                kinds,
+                (row.run.platform, row.vintage) if of_kernels and row.run else row.conditions,
+            )
 
         return group(sorted((row for row in rows if row.time), key=_problem_size), key)
 
@@ -113,32 +108,31 @@ class Analysis:
         ]
         return [KernelSweep(own, fit_latency([(r.size or 0, r.time_per_call or 0) for r in own])) for own in sweeps]
 
-    @staticmethod
-    def best(rows: list[Row]) -> list[Best]:
-        """For each size and problem, the fastest way to run it."""
-
-        def choices(row: Row) -> list[str]:
-            # Solvers are rivals only when each runs to convergence.
-            solved = row.run is not None and not row.run.fixed_work
-            return [
-                a
-                for a in row.cell.params
-                if _CONFIGURATION.fullmatch(a) or (solved and re.search("(ksp|pc|snes)_type$", a))
-            ]
-
-        done = sorted((row for row in rows if row.time), key=lambda row: row.time or 0)
-        contests = group(done, lambda row: (row.others(*choices(row)), row.unknowns, row.run and row.run.event))
-        winners = [Best(rivals[0], rivals[1], varying_axes(rivals)) for rivals in contests if len(rivals) > 1]
-        return sorted(winners, key=lambda best: (best.winner.cell.case, best.winner.size, _problem_size(best.winner)))
+    def best(self, rows: list[Row]) -> list[Contest]:
+        """The contests among these rows of one case."""
+        label = rows[0].cell.case
+        is_whole_case = len(rows) == sum(cell.case == label for cell in self.manifest.cells)
+        return self.contests[label] if is_whole_case else contests(rows)
 
 
-def varying_axes(rows: list[Row]) -> list[str]:
-    axes = dict.fromkeys(axis for row in rows for axis in row.cell.params)
-    return [
-        axis
-        for axis in axes
-        if any(row.cell.params.get(axis, ...) != rows[0].cell.params.get(axis, ...) for row in rows)
-    ]
+def _rows_of(ledger: Ledger) -> list[Row]:
+    manifest, results = ledger.manifest, str(ledger.folder.path)
+    activity = Activity(open_jobs(ledger.folder))
+    timed = {label: ledger.timed(label) for label in manifest.cases}
+    build_of = cache(partial(build_name, results))
+    rows = []
+    for cell in manifest.cells:
+        state, causes = ledger.state(cell), ledger.stale_causes(cell)
+        status = activity.status(cell, state, bool(causes))
+        row = make_row(cell, manifest.cases[cell.case], state, status, timed[cell.case])
+        row.stale_causes = causes
+        row.build = build_of(row.run.platform, row.run.ingredients) if row.run else None
+        rows.append(row)
+    for own in group((row for row in rows if row.run), lambda row: row.cell.case):
+        vintage = vintages(results, (row.state.runs[-1].ingredients for row in own))
+        for row in own:
+            row.vintage = vintage[row.state.runs[-1].ingredients]
+    return rows
 
 
 def _problem_size(row: Row) -> float:

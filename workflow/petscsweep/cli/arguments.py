@@ -3,8 +3,12 @@
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from petscsweep import __version__
+
+if TYPE_CHECKING:
+    from petscsweep.model import Metric
 
 _STUDY = "a study file, or a bundled study (default: config/config.yaml, else the demo)"
 _RESULTS = "a study file, or a name in results/ (default: config/config.yaml, else the demo)"
@@ -69,12 +73,14 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     run = command(
         "run",
         "running:run",
-        "run what is missing, then write the table and the report",
+        "run what is missing or stale, then write the table and the report",
         "",
         "study.yaml --where 'refine < 5'",
         "study.yaml --detach",
         study=_STUDY,
     )
+    for sub in (plan, run):
+        sub.add_argument("--keep-stale", action="store_true", help="leave cells whose program or input has changed")
     rerun = command(
         "rerun",
         "running:rerun",
@@ -126,7 +132,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
         sub.add_argument("--attempt", type=_positive, metavar="N", help="show that attempt, not the newest")
     compare = command(
         "compare",
-        "results:compare",
+        "comparing:compare",
         "the change from A to B, with its uncertainty",
         "before after --fail-above 10%",
         "demo@1 demo@2",
@@ -166,13 +172,19 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
         help="an option that differs between logs and does not matter",
     )
     for sub in (table, report, compare, adopt):
-        sub.add_argument("--stage", help="time this stage")
-        sub.add_argument("--event", help="time this event")
+        sub.add_argument("--stage", action="append", help="time this stage; several are added up")
+        sub.add_argument("--event", action="append", help="time this event; several are added up")
 
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     chosen = commands.choices.get(words[0])
     # Options may stand between a command's other arguments, which argparse allows only one level down.
     return chosen.parse_intermixed_args(words[1:]) if chosen else parser.parse_args(words)
+
+
+def metric_of(arguments: Namespace) -> "Metric | None":
+    from petscsweep.model import Metric
+
+    return Metric.of(arguments.stage or (), arguments.event or ()) if arguments.stage or arguments.event else None
 
 
 def _positive(text: str) -> int:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
+from petscsweep.cli.arguments import metric_of
 from petscsweep.errors import describe
 from petscsweep.logs.records import Report
 from petscsweep.model import Machine, Manifest, Metric
@@ -132,7 +133,7 @@ def import_logs(arguments: Namespace) -> int:
     folder.check_holds(Manifest(name=arguments.name, machine=machine, scheduler=None, cases={}, cells=[]))
     if folder.path.exists():
         folder.lock()
-    metric = Metric(arguments.stage, arguments.event)
+    metric = metric_of(arguments) or Metric()
     importer = Importer(
         folder,
         Request(Pattern(arguments.pattern), metric, arguments.scaling, machine, arguments.ignore_option),

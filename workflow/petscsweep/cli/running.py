@@ -35,7 +35,7 @@ def _open(arguments: Namespace, *, acting: bool) -> tuple[Sweep, list[Cell]]:
 
 def plan(arguments: Namespace) -> int:
     sweep, cells = _open(arguments, acting=False)
-    sweep.select(cells)
+    sweep.select(cells, keep_stale=arguments.keep_stale)
     if arguments.write:
         for job in sweep.jobs:
             write_file(path := Path(arguments.write, f"{job.name}.sh"), sweep.script(job))
@@ -84,9 +84,8 @@ def _print_plan(sweep: Sweep, *, launch_lines: bool) -> None:
         activity = Activity(sweep.tracker.jobs)
         print("\nNot to be launched:")
         for cell in others:
-            print(
-                f"# {cell.id} ({activity.status(cell, sweep.state(cell))})\n{shell_line(sweep.commands.launch(cell))}"
-            )
+            status = activity.status(cell, sweep.state(cell), bool(sweep.ledger.stale_causes(cell)))
+            print(f"# {cell.id} ({status})\n{shell_line(sweep.commands.launch(cell))}")
 
 
 def _carry_out(sweep: Sweep, arguments: Namespace) -> int:
@@ -100,7 +99,7 @@ def _carry_out(sweep: Sweep, arguments: Namespace) -> int:
 
 def run(arguments: Namespace) -> int:
     sweep, cells = _open(arguments, acting=not arguments.dry_run)
-    sweep.select(cells)
+    sweep.select(cells, keep_stale=arguments.keep_stale)
     return _carry_out(sweep, arguments)
 
 

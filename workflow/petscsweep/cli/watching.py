@@ -11,6 +11,7 @@ from petscsweep.launch.schedulers.base import Unreachable
 from petscsweep.launch.tracker import Tracker, settle
 from petscsweep.locate import find_results
 from petscsweep.report.formats import FORMATS, Table, as_json
+from petscsweep.store.freshness import in_words
 from petscsweep.store.jobs import Activity
 from petscsweep.store.ledger import Ledger
 from petscsweep.study.expression import select
@@ -24,19 +25,20 @@ def status(arguments: Namespace) -> int:
     if trouble := settle(tracker):
         print(f"petscsweep: {trouble}", file=sys.stderr)
     ledger, activity = Ledger(folder, manifest), Activity(tracker.jobs)
-    records = [
-        {
+    records = []
+    for cell in select(manifest.cells, arguments.where):
+        state, causes = ledger.state(cell), ledger.stale_causes(cell)
+        record = {
             "cell": cell.id,
             "case": cell.case,
             "params": cell.params,
-            "status": activity.status(cell, state := ledger.state(cell)),
+            "status": activity.status(cell, state, bool(causes)),
             "reason": state.reason,
-            "detail": state.detail,
+            "detail": in_words(causes) if causes else state.detail,
             "attempts": state.attempts,
             "job": activity.job_of.get(cell.digest),
         }
-        for cell in select(manifest.cells, arguments.where)
-    ]
+        records.append(record)
     ledger.save()
     if arguments.json:
         sys.stdout.write(as_json(records))

@@ -1,7 +1,5 @@
 """A cell's whole command line."""
 
-import os
-import re
 from functools import cache
 
 from msgspec import Struct
@@ -10,17 +8,17 @@ from petscsweep.launch.environment import site_python
 from petscsweep.launch.launchers import launch_prefix
 from petscsweep.launch.matrices import MatrixInput, matrix_input
 from petscsweep.model import Cell, as_text
-from petscsweep.paths import SCRIPTS
+from petscsweep.paths import SCRIPTS, script_module
 from petscsweep.study.layout import Layout
 from petscsweep.study.load import Study
-from petscsweep.study.options import Options, as_arguments
-from petscsweep.study.recipe import CaseSpec, Recipe, fill
+from petscsweep.study.options import OPTIONS_FILES, Options, as_arguments
+from petscsweep.study.programs import code_file
+from petscsweep.study.recipe import GPU_TIME, CaseSpec, Recipe, fill
 from petscsweep.study.site import program_path
 
 # A run gets the study's options and no others, and says which of them it did not use.
 LOGGING: Options = {"-log_view": None, "-options_left": None, "-skip_petscrc": None}
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_INTERPRETER = re.compile(r"python[\d.]*|julia|(ba)?sh|perl")
 
 
 class Launch(Struct, frozen=True, gc=False):
@@ -28,9 +26,10 @@ class Launch(Struct, frozen=True, gc=False):
     env: dict[str, str]
     prefix: tuple[str, ...]  # the launcher and its flags
     program: list[str]
-    code: str  # the file whose hash tells one build from another
+    code: str  # the command's own program or script
     types: tuple[str, str]
     matrix: MatrixInput | None
+    inputs: tuple[str, ...] = ()  # patterns
 
     @property
     def argv(self) -> list[str]:
@@ -43,6 +42,7 @@ class Commands:
         self.python = site_python(self.site)
         self._prefix = cache(lambda *key: tuple(launch_prefix(self.site, *key)))
         self._resolve = cache(self._program_path)
+        self._watch = cache(self._watch_options)
         self._driver = cache(lambda program: str(SCRIPTS / f"{program}.py"))
 
     def launch(self, cell: Cell) -> Launch:
@@ -50,22 +50,51 @@ class Commands:
         recipe = spec.recipe(cell.params)
         values = self._placeholders(cell, recipe) if spec.has_braces else {}
         options = recipe.options | LOGGING
+        if recipe.gpu_timed:
+            options[GPU_TIME] = None
         if spec.has_braces:
             options |= {
                 name: fill(value, values) for name, value in spec.options.items() if value and options[name] == value
             }
         matrix = None
+        inputs = tuple(fill(pattern, values) for pattern in spec.case.inputs)
         if spec.case.program == "spmm":
             matrix = matrix_input(options["-matrix"] or "", spec.folder)
             options["-matrix"] = matrix.argument
+            inputs += (str(matrix.file),) if matrix.file else ()
         env = {name: fill(value, values) for name, value in spec.env.items()}
-        if recipe.layout.threads > 1:
+        if "threads" in cell.params:
             env = dict.fromkeys(THREAD_VARIABLES, str(recipe.layout.threads)) | env
         if recipe.gpu_aware:
             env = self.site.gpu_aware_env | env
         head, code = self._head(spec, values)
         prefix = self._prefix(recipe.layout, recipe.gpu_aware, tuple(dict.fromkeys((*THREAD_VARIABLES, *env))))
-        return Launch(recipe.layout, env, prefix, head + as_arguments(options), code, recipe.types, matrix)
+        program = head + self._arguments(spec, options)
+        return Launch(recipe.layout, env, prefix, program, code, recipe.types, matrix, inputs)
+
+    def _arguments(self, spec: CaseSpec, options: Options) -> list[str]:
+        """PETSc reads an options file where it stands, and the last value wins. So the weakest come first."""
+        watch = self._watch(spec.case.program, spec.command, tuple(options))
+        if OPTIONS_FILES.isdisjoint(options):
+            return as_arguments(options) + watch
+        swept = spec.axis_options.values()
+
+        def strength(name: str) -> tuple[int, bool]:
+            if name in swept:
+                return 2, name not in OPTIONS_FILES
+            if name in spec.options:
+                return 1, name not in OPTIONS_FILES
+            return 0 if name in spec.program.defaults else 3, True
+
+        return watch + as_arguments({name: options[name] for name in sorted(options, key=strength)})
+
+    def _watch_options(self, program: str, command: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
+        """The bundled drivers check their own solves."""
+        if program != "command":
+            return []
+        given = " ".join([*command, *names, *self.site.setup])
+        words: list[str] = script_module("solver_watch").watch_options([""], ("ksp", "snes", "tao"), given)
+        return words
 
     def _head(self, spec: CaseSpec, values: dict[str, str]) -> tuple[list[str], str]:
         if not spec.command:
@@ -74,8 +103,7 @@ class Commands:
             return [self.python, *["-Es"] * self.site.brings_petsc, driver], driver
         words = [fill(word, values) for word in spec.command]
         words[0] = self._resolve(words[0])
-        is_script = len(words) > 1 and _INTERPRETER.fullmatch(os.path.basename(words[0])) and words[1][:1] != "-"
-        return words, words[1] if is_script else words[0]
+        return words, code_file(words)
 
     def _program_path(self, word: str) -> str:
         folder = self.study.path.absolute().parent

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # ---- The same in every job. Needs bash 4, coreutils and grep. ----
 here=$results/jobs/$job
-declare -A layout_fault failed_cells hashes
+declare -A layout_fault failed_cells
 launched=0
 
 give_up() {
@@ -104,31 +104,36 @@ require_space() {
     ((status == 0)) || give_up "no space left in $results"
 }
 
-# Sets $hash. A file is read again only when it has changed.
-hash_of() {
-    local file=$1 version
-    [[ -f $file ]] || { hash -- "$file" 2>/dev/null && file=${BASH_CMDS[$file]}; }
-    version=$file$(exec stat -L -c ' %i %s %y' "$file" 2>/dev/null)
-    [[ ${hashes[x$version]+set} ]] || hashes[x$version]=$(sha256sum 2>/dev/null <"${file:-/dev/null}")
-    hash=${hashes[x$version]%% *}
+# The recorder writes down what each run is made of. It starts after the setup lines, whose environment it needs.
+start_recorder() {
+    coproc recorder { exec "${record_runs[@]}" "$results" "$workdir"; }
 }
 
-# run CELL RUN LIMIT RANKS LAYOUT CODE BACKEND TYPES COMMAND...
+# ask_recorder WORDS...: sets the array $answer.
+ask_recorder() {
+    printf '%s\0' $# "$@" >&"${recorder[1]}" && read -ra answer <&"${recorder[0]}" ||
+        give_up "cannot run ${record_runs[*]}; set python: in the site"
+}
+
+# run CELL RUN LIMIT RANKS LAYOUT CODE ABOUT BACKEND TYPES COMMAND...
 run() {
-    local cell=$1 name=$2 limit=$3 ranks=$4 layout=$5 code=$6 lacking=$results/jobs/lacks-$7 types=$8
-    local stem=$results/cells/$1/$2 start=$SECONDS status ending
-    shift 8
+    local cell=$1 name=$2 limit=$3 ranks=$4 layout=$5 code=$6 about=$7 lacking=$results/jobs/lacks-$8 types=$9
+    local stem=$results/cells/$1/$2 start status ending seconds=0 answer made_of
+    shift 9
     [[ ${failed_cells[$cell]} || -e $stem.info ]] && return
     # A run that might not end in time is left pending, for another job.
     ((wall_time && launched && SECONDS + limit + 10 > wall_time)) && return
     launched=1
     [[ -d ${stem%/*} ]] || mkdir -p "${stem%/*}"
-    hash_of "$code"
+    ask_recorder before "$stem" "$about" "$code" "$@"
+    [[ ${answer[1]#-} ]] && ((ranks > 1)) && set -- "${@:1:answer[2]}" "${answer[1]}" "${@:answer[2]+1}"
+    set -- "$@" "${answer[@]:3}"
     echo "start $cell $name" >>"$here/progress" || give_up "cannot write in $here"
     set -o noclobber
     {
-        printf 'format 1\njob %s\nhost %s\nstarted %(%FT%T%z)T\n' "$job ${SLURM_JOB_ID:-$LSB_JOBID}" "$HOSTNAME" -1
-        printf 'binary %s\nmodules %s\nplacement %s\ncommand' "$hash" "$LOADEDMODULES" "jobs/$job/placement-$layout.txt"
+        printf 'format 1\njob %s\nhost %s\nstarted %(%FT%T%z)T\n' "$job ${SLURM_JOB_ID:-${LSB_JOBID:-$$}}" "$HOSTNAME" -1
+        printf 'binary %s\nmodules %s\nplacement %s\ncommand' "${answer[0]#-}" "$LOADEDMODULES" \
+            "jobs/$job/placement-$layout.txt"
         printf ' %q' "$@"
         echo
     } >"$stem.info" || give_up "cannot write $stem.info"
@@ -141,26 +146,33 @@ run() {
     else
         # With more ranks than cores, MPICH's busy waiting would turn seconds into minutes.
         ((ranks > cores && cores)) && set -- MPIR_CVAR_CH4_PROGRESS_THROTTLE{=1,_NO_PROGRESS_COUNT=10} "$@"
+        start=$SECONDS
         PETSCSWEEP_RANKS=$ranks limited "$limit" env "$@" >"$stem.out" 2>"$stem.err"
         status=$?
-        ending="exit $status"
-        if ((status && SECONDS - start >= limit && (status == 124 || status == 137))); then
+        ending="exit $status" seconds=$((SECONDS - start))
+        if ((status && seconds >= limit && (status == 124 || status == 137))); then
             ending="stopped timeout it was still running at its time_limit of $limit s"
         fi
         kill_marked KILL
-        if ((status)) || ! grep -qsa -m 1 "PETSc Option Table" "$stem.out"; then
+        answer=(no-report)
+        if ((status == 0)); then
+            ask_recorder after "$ranks"
+            made_of="ingredients ${answer[1]:-unknown}"$'\n'"world ${answer[*]:2}"$'\n'
+            [[ ${answer[0]} == - ]] && require_space
+        fi
+        if [[ ${answer[0]} == no-report ]]; then
             require_space
             [[ $ending == exit* ]] && ((status)) && await_signal
             grep -hsoaE -m 1 "Unknown (vector|Mat) type( given)?: ($types)\$" "$stem".{err,out} >"$lacking.$job" &&
                 mv "$lacking.$job" "$lacking"
             rm -f "$lacking.$job"
             failed_cells[$cell]=1
-        elif ((ranks > 1)) && grep -qsa -m 1 " named .* with 1 process" "$stem.out"; then
+        elif [[ ${answer[0]} == alone ]]; then
             failed_cells[$cell]=1
         fi
     fi
     [[ $ending == stopped* ]] && failed_cells[$cell]=1
-    printf 'seconds %d\n%s\n' $((SECONDS - start)) "$ending" >>"$stem.info" || give_up "cannot write $stem.info"
+    printf '%sseconds %d\n%s\n' "$made_of" "$seconds" "$ending" >>"$stem.info" || give_up "cannot write $stem.info"
     echo "end $cell $name" >>"$here/progress"
 }
 

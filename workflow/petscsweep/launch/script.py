@@ -1,5 +1,6 @@
 """A job as a plain shell script, which can also be submitted by hand."""
 
+import json
 import os
 import re
 import shlex
@@ -11,11 +12,13 @@ from petscsweep import __version__
 from petscsweep.launch.commands import THREAD_VARIABLES, Commands, Launch
 from petscsweep.launch.packing import Job
 from petscsweep.launch.schedulers import scheduler_for
+from petscsweep.model import Cell
 from petscsweep.paths import PACKAGE, SCRIPTS
 from petscsweep.store.folder import Folder
 from petscsweep.store.runs import KERNELS
 from petscsweep.study.load import Study
 from petscsweep.study.recipe import GPU_TIME
+from petscsweep.study.settings import settings_of, sourced_files
 
 MAX_OUTPUT = 2 * 1024**3
 
@@ -51,6 +54,7 @@ class ScriptWriter:
     def __init__(self, study: Study, folder: Folder, commands: Commands, wave: str) -> None:
         self.study, self.site, self.folder, self.commands = study, study.site, folder, commands
         self._backend_key = cache(lambda *key: f"{wave}-{_digest(repr(key).encode())}")
+        self._abouts: dict[object, tuple[str, str]] = {}
 
     def render(self, job: Job) -> str:
         return "\n".join([*self._head(job), _functions(), *self._setup(), *self._body(job), "finish", ""])
@@ -67,6 +71,7 @@ class ScriptWriter:
         yield "cores=$(OMP_NUM_THREADS='' nproc)" if local else "cores=0"
         yield f"max_output=${{PETSCSWEEP_MAX_OUTPUT:-{MAX_OUTPUT}}}"
         yield f"check_placement=({_joined(self._probe())})"
+        yield f"record_runs=({_joined([self.commands.python, '-ES', str(SCRIPTS / 'recorder.py')])})"
         yield ""
 
     def _probe(self) -> list[str]:
@@ -77,17 +82,36 @@ class ScriptWriter:
         yield "begin"
         if self.site.is_local and (folder := os.path.dirname(self.commands.python)):
             yield f'export PATH={quote(folder)}:"$PATH"'
+        yield "# What the submitting shell had is dropped. What a setup line exports is kept."
+        yield f"unset PETSC_OPTIONS PETSC_OPTIONS_YAML {' '.join(THREAD_VARIABLES)}"
         if self.site.setup:
             yield """trap '((${#BASH_SOURCE[@]} > 1)) || give_up "this setup line failed: $BASH_COMMAND"' ERR"""
             yield from self.site.setup
             yield "trap - ERR"
             yield "set +eu"
-        yield "unset PETSC_OPTIONS PETSC_OPTIONS_YAML"
-        yield "export " + " ".join(f"{name}=1" for name in THREAD_VARIABLES)
+        yield "export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}"
+        yield "export " + " ".join(f"{name}=${{{name}:-$OMP_NUM_THREADS}}" for name in THREAD_VARIABLES[1:])
+        yield "start_recorder"
+
+    def _about(self, cell: Cell, launch: Launch) -> str:
+        """The name of the shell variable that tells the recorder of this cell."""
+        key = cell.case, bool(cell.gpus), len(launch.env), len(launch.prefix), launch.inputs
+        if key not in self._abouts:
+            about = {
+                "launcher": len(launch.env),
+                "program": len(launch.env) + len(launch.prefix),
+                "inputs": launch.inputs,
+                "sourced": sourced_files(self.site),
+                "settings": settings_of(self.study.manifest.cases[cell.case], cell),
+                "local": self.site.is_local,
+            }
+            self._abouts[key] = f"about{len(self._abouts) + 1}", json.dumps(about)
+        return self._abouts[key][0]
 
     def _body(self, job: Job) -> Iterator[str]:
         layouts: dict[tuple[object, ...], tuple[int, Launch]] = {}
         lines: dict[str, str] = {}
+        self._abouts.clear()
         for work in job.work:
             launch = self.commands.launch(work.cell)
             # A study's env can move ranks, so it is part of what is probed.
@@ -95,7 +119,8 @@ class ScriptWriter:
             number, _ = layouts.setdefault((launch.prefix, launch.layout, *moving), (len(layouts) + 1, launch))
             backend = self._backend_key(launch.code, launch.types)
             types = quote("|".join(launch.types))
-            settings = f"{work.limit} {launch.layout.ranks} {number} {quote(launch.code)} {backend} {types}"
+            program = f'{quote(launch.code)} "${self._about(work.cell, launch)}"'
+            settings = f"{work.limit} {launch.layout.ranks} {number} {program} {backend} {types}"
             lines[work.cell.id] = f"{settings} \\\n    {shell_line(launch)}"
         yield "\n# layout NAME NODES RANKS GPUS, then the probe under that layout's launcher"
         for number, launch in layouts.values():
@@ -110,7 +135,9 @@ class ScriptWriter:
                 None,
             )
             yield f"layout {number} {layout.nodes} {layout.ranks} {layout.gpus} \\\n    {shell_line(probe)}"
-        yield "\n# run CELL RUN SECONDS RANKS LAYOUT CODE BACKEND TYPES, then the launch line"
+        yield "\n# For the recorder: where a launch line's launcher and program start, and what else the run depends on"
+        yield from (f"{name}={shlex.quote(about)}" for name, about in self._abouts.values())
+        yield "\n# run CELL RUN SECONDS RANKS LAYOUT CODE ABOUT BACKEND TYPES, then the launch line"
         for turn in job.rounds():
             for work, run in turn:
                 timing = f" {GPU_TIME}" if KERNELS in run else ""

@@ -1,18 +1,25 @@
 """What a run prints besides its report: sizes, iteration counts, and how it died."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 
 import msgspec
 
-from petscsweep.logs.records import Fact, Failure, Output
+from petscsweep.logs.records import Ending, Fact, Failure, Output
+from petscsweep.paths import script_module
 
 KEPT_SOLVES = 10_000
 
 _UNKNOWNS = re.compile(r"Number equations N = (\d{1,18})\s")
 _FACTS = re.compile(r"petscsweep: (\{[^\n]{0,4000}\})")
-_SOLVE = re.compile(r"Linear solve (?:did not converge|converged) due to \w+ iterations (\d{1,9})")
-_DIVERGED = re.compile(r"due to ((?:TS_)?DIVERGED_\w+)")
+_SOLVE = re.compile(
+    r"(Linear|Nonlinear|TAO) (?:([\w.-]{1,200}) )?(eigen)?solve (?:did not converge|converged) (?:\(.{1,30}\) )?"
+    r"due to (\w+);? iterations? (\d{1,9})"
+)
+_SOLVERS = {"Linear": "ksp", "Nonlinear": "snes", "TAO": "tao"}
+# A time stepper has no line of its own. Programs print its reason in their own words.
+_TS_GAVE_UP = re.compile(r"DIVERGED_(?:NONLINEAR_SOLVE|STEP_REJECTED)")
+_OTHER_DIVERGENCE = re.compile(r"due to (DIVERGED_\w++)(?!;? iteration)")
 _ERROR_LINE = re.compile(
     r"^[\w.]{0,60}(?:Error|Exception): .*|^.{0,200}(?:error while loading|No such file|not found|Segmentation fault).*",
     re.MULTILINE,
@@ -55,7 +62,8 @@ class Console:
         self.unknowns: int | None = None
         self.facts: dict[str, Fact] = {}
         self.iterations: deque[str] = deque(maxlen=KEPT_SOLVES)
-        self.divergences: dict[str, None] = {}
+        self.endings = Counter[tuple[str, str, str]]()
+        self.other_divergences: dict[str, None] = {}
 
     def feed(self, text: str) -> None:
         for unknowns in _UNKNOWNS.findall(text):
@@ -66,20 +74,40 @@ class Console:
             except msgspec.DecodeError:
                 continue
         if "due to " in text:
-            self.iterations.extend(_SOLVE.findall(text))
-            self.divergences |= dict.fromkeys(_DIVERGED.findall(text))
+            self._read_solves(text)
+        if "DIVERGED_" in text:
+            self.other_divergences |= dict.fromkeys(f"TS_{reason}" for reason in _TS_GAVE_UP.findall(text))
+            self.other_divergences |= dict.fromkeys(_OTHER_DIVERGENCE.findall(text))
+
+    def _read_solves(self, text: str) -> None:
+        for kind, prefix, eigen, reason, iterations in _SOLVE.findall(text):
+            if prefix and script_module("solver_watch").is_inner(prefix):
+                continue
+            solver = "eps" if eigen else _SOLVERS[kind]
+            self.endings[solver, prefix, reason] += 1
+            if solver == "ksp":
+                self.iterations.append(iterations)
 
     def look_for_death(self, text: str) -> None:
         self.failure = graver(self.failure, cause_of_death(text))
 
     def take_output(self) -> Output:
         """What was printed since the last report."""
-        fixed_work = "DIVERGED_ITS" in self.divergences or self.facts.get("fixed_work") is True
-        harmless = ("DIVERGED_ITS", "DIVERGED_LINEAR_SOLVE") if fixed_work else ()
-        failed = sorted((name for name in self.divergences if name not in harmless), key=lambda n: n[:2] != "TS")
+        endings = [Ending(*key, count) for key, count in self.endings.items()]
+        endings += [Ending("ts" if reason[:2] == "TS" else "ksp", "", reason, 1) for reason in self.other_divergences]
+        failures = [ending for ending in endings if ending.failed]
+        at_limit = [ending for ending in failures if (ending.solver, ending.reason) == ("ksp", "DIVERGED_ITS")]
+        others = sorted((ending for ending in failures if ending not in at_limit), key=lambda e: e.solver != "ts")
         stated = self.facts.get("unknowns")
         unknowns = stated if type(stated) is int and 0 < stated < 2**63 else self.unknowns
-        output = Output(unknowns, self.facts, tuple(map(int, self.iterations)), fixed_work, next(iter(failed), None))
+        output = Output(
+            unknowns,
+            self.facts,
+            tuple(map(int, self.iterations)),
+            tuple(endings),
+            fixed_work=bool(at_limit) or self.facts.get("fixed_work") is True,
+            diverged=others[0].reason if others else None,
+        )
         self._reset()
         return output
 

@@ -3,6 +3,7 @@
 import html
 import quopri
 import re
+from collections import defaultdict
 
 from petscsweep.logs.source import BANNER
 
@@ -48,7 +49,19 @@ def _without_prefix(text: str) -> str:
     label = re.compile(rf"^[ \t]{{0,16}}{shape} ?", re.MULTILINE)
     if len(label.findall(text, anchor, anchor + 4000)) < 2:
         return text
-    if _RANK_LABEL.fullmatch(prefix) and text.count(BANNER) > 1:
-        # Ranks that each think they are alone print their reports through one another.
-        text = "\n".join(sorted(text.split("\n"), key=lambda line: ((m := _RANK_LABEL.match(line)) and m[0]) or ""))
+    if _RANK_LABEL.fullmatch(prefix):
+        # srun labels whole lines. MPICH and Open MPI label each piece that they receive, even in the middle of one.
+        start = "" if prefix.startswith("[") else "^ *"
+        end = "(?: |$)" if prefix.endswith("]") else " ?"
+        return _parted_by_rank(text, re.compile(f"{start}({shape}){end}", re.MULTILINE))
     return label.sub("", text)
+
+
+def _parted_by_rank(text: str, label: re.Pattern[str]) -> str:
+    """Each rank's output in one piece. Ranks with no report come first, so that theirs counts as printed before it."""
+    unlabelled, *pieces = label.split(text)
+    by_rank: defaultdict[str, list[str]] = defaultdict(list)
+    for rank, piece in zip(pieces[::2], pieces[1::2], strict=True):
+        by_rank[rank].append(piece)
+    outputs = sorted(map("".join, by_rank.values()), key=lambda output: BANNER in output)
+    return unlabelled + "\n".join(output.removesuffix("\n") for output in outputs) + "\n" * text.endswith("\n")

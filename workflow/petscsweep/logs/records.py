@@ -58,14 +58,28 @@ class Problem(Struct, frozen=True):
     text: str = ""
 
 
+class Ending(Struct, frozen=True):
+    """How many solves of one solver said that they ended for one reason."""
+
+    solver: str  # ksp, snes, ts, tao or eps
+    prefix: str
+    reason: str
+    count: int
+
+    @property
+    def failed(self) -> bool:
+        return "DIVERGED" in self.reason
+
+
 class Output(Struct, frozen=True):
     """What the program printed before a report."""
 
     unknowns: int | None = None
     facts: dict[str, Fact] = {}
     iterations: tuple[int, ...] = ()  # of its last linear solves
+    endings: tuple[Ending, ...] = ()  # without those of smoothers and other inner solvers
     fixed_work: bool = False  # a solve stopped at -ksp_max_it
-    diverged: str | None = None
+    diverged: str | None = None  # any other divergence that the text mentions
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -83,8 +97,13 @@ class Report(Struct, frozen=True, kw_only=True):
     host: str | None = None
     date: str | None = None
     configure_options: str | None = None
+    device: str | None = None  # CUDA or HIP, where the header names its architecture
+    scalar_bytes: int | None = None
+    int_bytes: int | None = None
+    is_complex: bool | None = None
     banners: tuple[str, ...] = ()
     options: dict[str, str | None] | None = None
+    options_garbled: bool = False  # other text lies among them
     unused_options: dict[str, str | None] = {}  # option -> where it was set
     output: Output = Output()
     problems: list[Problem] = []
@@ -94,6 +113,11 @@ class Report(Struct, frozen=True, kw_only=True):
     @property
     def has_gpu_times(self) -> bool:
         return "gpu-time" in self.banners or "-log_view_gpu_time" in (self.options or {})
+
+    @property
+    def release(self) -> tuple[int, int] | None:
+        major, _, rest = (self.version or "").partition(".")
+        return (int(major), int(rest.partition(".")[0])) if rest else None
 
     def event(self, stage: str | None, name: str) -> Event | None:
         return next((event for event in self.events if event.name == name and event.stage == stage), None)

@@ -26,6 +26,7 @@ CORE = re.compile(
     rf"\s++{_scientific(1)}\s++{_scientific(1)}\s++{_scientific(1)}"
 )
 _NUMBERS = re.compile(rf"(?:\s*+(?:-?\d[-+\d,.e]*+|{_MISSING}|Multiple\s++stages)(?!\S)){{1,30}}+")
+_LEADING_NUMBER = re.compile(r"(?<= )(?:-?\d++(?:\.\d\de[+-]\d\d)?|n/a)")
 _NAME_WIDTH, _COUNT_WIDTH, _PERCENT_BLOCK = 16, 7, 15
 _PLAIN, _PLAIN_WHOLE, _PLAIN_RATIO = r"\d\.\d{{{}}}e[+-]\d\d", r"(?:0|[1-9]\d{0,14}+)", r"(?:0|[1-9]\d?)\.\d"
 _ROWS = msgspec.json.Decoder(list[list[float]])
@@ -48,17 +49,46 @@ def read_row(
 ) -> tuple[Event, int] | None:
     """The event, and where its row ends. `columns` is None for rows pasted without their heading."""
     text = core.string
-    for end in _possible_ends(text, core.end(), columns):
-        tail = text[core.end() : end]
+    found = _tail_of(text, core.end(), columns)
+    if not found:
+        return None
+    rest, end = found
+    digits, ratio, fused, *others = core.groups()
+    count, count_ratio = (
+        _split_count(digits, fused, name, core.start() - name_start, aligned="  " in text[core.end() : end])
+        if fused
+        else (int(digits), float(ratio))
+    )
+    return Event(stage, name, count, count_ratio, *_numbers(others), *rest), end
+
+
+def name_in_field(text: str, count: re.Match[str]) -> str:
+    """Where stray text runs into a short name, the name is what fills its column."""
+    field_end = count.end(1) - _COUNT_WIDTH - 1
+    field = text[max(field_end - _NAME_WIDTH, 0) : field_end]
+    is_padded = field.endswith(" ") and not text[field_end : count.start(1)].strip()
+    return field.strip() if is_padded and count[2] and len(count[1]) <= _COUNT_WIDTH else ""
+
+
+def _tail_of(text: str, start: int, columns: Columns | None) -> tuple[Numbers, int] | None:
+    """The percentages and all that follows them, and where they end."""
+    for end in _possible_ends(text, start, columns):
         for candidate in [columns] if columns else _WIDEST_FIRST:
-            if rest := _read_tail(tail, candidate, guessing=columns is None):
-                digits, ratio, fused, *others = core.groups()
-                count, count_ratio = (
-                    _split_count(digits, fused, name, core.start() - name_start, aligned="  " in tail)
-                    if fused
-                    else (int(digits), float(ratio))
-                )
-                return Event(stage, name, count, count_ratio, *_numbers(others), *rest), end
+            if values := _read_tail(text[start:end], candidate, guessing=columns is None):
+                return values, end
+    return _interrupted_tail(text, start, columns) if columns else None
+
+
+def _interrupted_tail(text: str, start: int, columns: Columns) -> tuple[Numbers, int] | None:
+    """PETSc prints a row in pieces, the first of which ends with Mflop/s. Another rank's output can follow any."""
+    line_end = text.find("\n", start)
+    line = text[start : min(line_end, start + 300)]
+    for candidate in (columns, Columns(False, False, False)) if line_end > 0 else ():
+        for word in reversed(list(_LEADING_NUMBER.finditer(line))):
+            if values := _read_tail(line[: word.end()], candidate, guessing=False):
+                if not any(candidate):
+                    values[-1] = None  # the stray text may have begun with a digit
+                return values, start + word.end()
     return None
 
 

@@ -11,21 +11,31 @@ from xopen import xopen
 
 BANNER = "PETSc Performance Summary"
 BLOCK = 1 << 21
-MAX_REPORT = 1 << 24
+MAX_REPORT = 1 << 28
+_REPORT_ENDS = "PETSc Option Table entries"
+_FOOTER = 1 << 20  # room for what follows the options: the build, and the unused options
 
 
 def read_blocks(path: str | PathLike[str]) -> Iterator[str]:
-    held = ""
+    held, wanted = "", BLOCK
     for chunk in _chunks(path):
-        if len(held) >= BLOCK:
-            banner = held.rfind(BANNER)
-            in_report = banner >= 0 and len(held) - banner < MAX_REPORT
-            cut = held.rfind("\n", 0, banner if in_report else None) + 1
-            if cut or not in_report:
+        if len(held) >= wanted:
+            open_report = _open_report(held)
+            cut = held.rfind("\n", 0, open_report) + 1
+            if cut or open_report is None:
                 yield held[: cut or None]
                 held = held[cut:] if cut else ""
+            wanted = len(held) + BLOCK
         held += chunk
     yield held
+
+
+def _open_report(text: str) -> int | None:
+    """Where a report starts that may go on past the end of this text."""
+    banner = text.rfind(BANNER)
+    if banner < 0 or len(text) - banner > MAX_REPORT:
+        return None
+    return banner if text.find(_REPORT_ENDS, banner, max(len(text) - _FOOTER, 0)) < 0 else None
 
 
 def _chunks(path: str | PathLike[str]) -> Iterator[str]:

@@ -4,15 +4,19 @@ import re
 from collections.abc import Collection
 
 from petscsweep.logs.records import Event, Problem
-from petscsweep.logs.rows import CORE, Columns, read_plain_rows, read_row
+from petscsweep.logs.rows import CORE, Columns, name_in_field, read_plain_rows, read_row
 
 STAGE_HEADING = re.compile(r"-{0,3} ?Event\s+Stage\s+\d+:[ \t]*([^\n]{0,300})")
 MAX_PROBLEMS = 100
 
 _SCIENTIFIC = re.compile(r"\d\.\d{1,4}e[+-]\d\d")
+# Mail programs collapse blanks, in the heading as in the rows.
+_ALIGNED_HEADING = "\nEvent                Count "
+# A time or flop with its ratio, or the three message columns. Other ranks print numbers too, but not like this.
+_PART_OF_ROW = re.compile(r"e[+-]\d\d *\d+\.\d +\d\.\d\d?e[+-]\d\d|(?: \d\.\de[+-]\d\d){3}")
 _TIMER_WARNING = re.compile(r"Warning -- total time of .{0,80}?timer")
 _RANK_LABEL = re.compile(r"(?:\[\d+(?:,\d+)?\](?:<std\w+>)?:?|\d+:) +")
-_PETSC_EVENT = re.compile(r"(?:Mat|Vec|KSP|PC|SNES|TS|SF|DM|Tao)[A-Z]\w+")
+_PETSC_EVENT = re.compile(r"(?:Mat|Vec|KSP|PC|SNES|TS|SF|DM|Tao|EPS|SVD|PEP|NEP)[A-Z]\w+")
 
 
 class EventTable:
@@ -23,6 +27,7 @@ class EventTable:
         self.problems: list[Problem] = []
         self.stage: str | None = None
         self.last_row_end = 0
+        self.is_aligned = bool(columns) and _ALIGNED_HEADING in text
         self._counted, self._line = 0, first_line
 
     def read(self, start: int, end: int) -> None:
@@ -35,6 +40,8 @@ class EventTable:
             name = gap.strip()
             if " " in name or "\n" in name:
                 name = self.name_after(gap, position)
+            if self.is_aligned and _PETSC_EVENT.fullmatch(fitted := name_in_field(text, core)):
+                name = fitted
             row = name and read_row(core, self.stage, name, position + gap.rfind(name), self.columns)
             if row:
                 self.events.append(row[0])
@@ -83,7 +90,7 @@ class EventTable:
         for line in text.split("\n"):
             if "Event" in line and (heading := STAGE_HEADING.search(line)):
                 self.enter(heading[1].partition(" -----")[0])
-            elif len(_SCIENTIFIC.findall(line, 0, 400)) >= 3 and "%" not in line:
+            elif _PART_OF_ROW.search(line, 0, 400) and "%" not in line:
                 self.report(position, "cannot read this row")
             position += len(line) + 1
 

@@ -9,12 +9,10 @@ from petscsweep.logs.records import Event, Problem, Report, Stage
 from petscsweep.logs.rows import CORE, Columns
 from petscsweep.logs.table import STAGE_HEADING, EventTable
 
-MAX_SUMMARY = 200_000  # characters: room for over a thousand stages
-
 _NUMBER = r"\d\.\d{3,4}e[+-]\d\d"
 _RUN = re.compile(
     r"on\s+a\s+(\S{0,200}?)\s*named\s+(\S{0,200})\s+with\s+(\d{1,9})\s+process\S*"
-    r"(?:\s+and\s+\w+\s+architecture\s+\S+)?(?:\s+by\s+\S+\s+(?:on\s+)?(\w{3}\s+\w{3}\s+\d+\s+[\d:]+\s+\d{4}))?"
+    r"(?:\s+and\s+(\w+)\s+architecture\s+\S+)?(?:\s+by\s+\S+\s+(?:on\s+)?(\w{3}\s+\w{3}\s+\d+\s+[\d:]+\s+\d{4}))?"
 )
 _VERSION = re.compile(
     r"Using\s+P(?:etsc|ETSc)\s+(?:Release\s+Version\s+(\d+\.\d+\.\d+)[,\s]"
@@ -30,8 +28,11 @@ _TABLE_ENDS = ("Object Type", "Memory usage is given", "Average time to get", "P
 _OPTIONS = re.compile(r"#(?:No PETSc Option Table entries|PETSc\s+Option\s+Table\s+entries:)")
 _OPTIONS_END = re.compile(r"#End\s+of?\s+PETSc\s+Option\s+Table\s+entries")
 _SOURCE = re.compile(r"#\s+\(source:\s+[\w\s]{1,30}\)")
+_FOREIGN_LINE = re.compile(r"^[ \t]*+(?!-+[A-Za-z_])\S", re.MULTILINE)
 _UNUSED = re.compile(r"Option\s+left:\s+name:(-\S+)(?:[^\n]{0,2000}?\ssource:\s+(command line|\w+))?")
 _CONFIGURE = re.compile(r"Configure options: ?([^\n]*)\n")
+_SIZES = re.compile(r"sizeof\(PetscScalar\)\s+(\d\d?)\s(?:\s*sizeof\(PetscInt\)\s+(\d)\s)?")
+_PRECISION = re.compile(r"Compiled with (single|128 bit) precision PetscScalar")
 _BANNERS = {
     "debug": "compiled with a debugging",
     "gpu-time": "run with -log_view_gpu_time",
@@ -105,7 +106,7 @@ def _missing_stages(stages: list[Stage], headings: list[str], line: int) -> list
 
 def _read_header(text: str) -> dict[str, Any]:
     summary_at = text.find("Summary of Stages")
-    summary = text[summary_at : summary_at + MAX_SUMMARY].partition("Phase summary info")[0]
+    summary = text[summary_at:].partition("Phase summary info")[0]
     stages = _STAGE.findall(summary) if summary_at >= 0 else []
     time, flop, threads = _TIME.search(text), _FLOP.search(text), _THREADS.search(text)
     header: dict[str, Any] = {
@@ -122,7 +123,8 @@ def _read_header(text: str) -> dict[str, Any]:
             "arch": run[1] or None,
             "host": run[2] or None,
             "ranks": int(run[3]),
-            "date": run[4] and " ".join(run[4].split()),
+            "device": run[4],
+            "date": run[5] and " ".join(run[5].split()),
         }
     if version := _VERSION.search(text):
         header |= {"version": version[1] or version[3], "revision": version[2]}
@@ -141,10 +143,25 @@ def _read_footer(text: str, start: int) -> tuple[dict[str, Any], int | None]:
     unused = [found for found in _UNUSED.finditer(after) if "ERROR" not in after[found.start() - 12 : found.start()]]
     footer = {
         "options": _read_options(body),
+        "options_garbled": bool(_FOREIGN_LINE.search(body)),
         "configure_options": configure and " ".join(configure[1].split()),
         "unused_options": {found[1]: found[2] for found in unused},
     }
-    return footer, closing and closing.end()
+    return footer | _read_sizes(after, footer["configure_options"]), closing and closing.end()
+
+
+def _read_sizes(text: str, configure_options: object) -> dict[str, Any]:
+    sizes = _SIZES.search(text)
+    if not sizes:
+        return {}
+    precision = _PRECISION.search(text)
+    real_bytes = 8 if not precision else 4 if precision[1] == "single" else 16
+    scalar_bytes = int(sizes[1])
+    return {
+        "scalar_bytes": scalar_bytes,
+        "int_bytes": sizes[2] and int(sizes[2]),
+        "is_complex": scalar_bytes == 2 * real_bytes or "scalar-type=complex" in str(configure_options),
+    }
 
 
 def _read_options(body: str) -> dict[str, str | None]:

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from petscsweep.analysis.scaling import Row, group, scaling_series
-from petscsweep.analysis.study import Analysis, varying_axes
-from petscsweep.report.tables import settings
+from petscsweep.analysis.scaling import Row, group, scaling_series, varying_axes
+from petscsweep.analysis.study import Analysis
+from petscsweep.report.tables import left_out_in_words, settings, timed_part
 
 GOOD_EFFICIENCY = 0.8
 _UNITS = {"nodes": "node", "gpus": "GPU", "ranks": "rank"}
@@ -55,7 +55,7 @@ def _scaling(analysis: Analysis, rows: list[Row]) -> str | None:
         where = _where(line[-1], axes, line[0].case.size_axis, *line[0].case.size_followers)
         return f"{line[-1].efficiency:.0%} from {size_in_words(line[0])} to {line[-1].size:,}{where}"
 
-    kind = f"{rows[0].case.scaling}-scaling efficiency is"
+    kind = f"the {rows[0].case.scaling}-scaling efficiency of {timed_part(rows)} is"
     noise = " Some of these cells are noisy." * any(row.noisy for line in (series[0], series[-1]) for row in line)
     if len(series) == 1:
         return f"{kind} {describe(series[0])}.{noise}"
@@ -67,20 +67,28 @@ def _scaling(analysis: Analysis, rows: list[Row]) -> str | None:
 
 
 def _best(analysis: Analysis, rows: list[Row]) -> str | None:
-    choices = analysis.best(rows)
-    if not choices:
+    contests = [contest for contest in analysis.best(rows) if contest.is_decided]
+    if not contests:
         return None
-    axes, last = list(dict.fromkeys(axis for choice in choices for axis in choice.axes)), choices[-1]
-    winner, wins = Counter(settings(choice.winner, axes) for choice in choices).most_common(1)[0]
-    record = f"{winner} is fastest in {wins} of {len(choices)} sizes and problems. At the largest, " * (
-        len(choices) > 1
-    )
-    lead = (last.runner_up.time or 0) / (last.winner.time or 1)
-    return (
-        f"{record}{settings(last.winner, axes)} is {lead:.2f} times as fast "
-        f"as the next ({settings(last.runner_up, axes)})"
-        f"{'' if last.is_clear else ', which these repeats cannot tell from noise'}."
-    )
+    axes, last = list(dict.fromkeys(axis for contest in contests for axis in contest.axes)), contests[-1]
+    text = ""
+    if len(contests) > 1:
+        winner, wins = Counter(settings(contest.winner.row, axes) for contest in contests).most_common(1)[0]
+        text = f"{winner} is fastest in {wins} of {len(contests)} sizes and problems. At the largest, "
+    text += settings(last.winner.row, axes)
+    if second := last.runner_up:
+        text += (
+            f" is {second.time / (last.winner.time or 1):.2f} times as fast as the next ({settings(second.row, axes)})"
+        )
+        text += ", set-up included" if last.counts_set_up and last.winner.row.setup_time else ""
+        text += "." if last.is_clear else ", which these repeats cannot tell from noise."
+    else:
+        text += " has no rival that solved the problem in another way."
+    if reuse := last.with_reuse():
+        text += f" With its set-up reused, {settings(reuse[0].row, axes)} wins from {reuse[1]:,} solves."
+    if left_out := left_out_in_words(last):
+        text += f" Left out: {left_out}."
+    return text
 
 
 def _rounded(number: float) -> str:

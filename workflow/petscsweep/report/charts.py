@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from petscsweep.analysis.scaling import Row, group, scaling_series
-from petscsweep.analysis.study import Analysis, varying_axes
+from petscsweep.analysis.scaling import Row, group, scaling_series, varying_axes
+from petscsweep.analysis.study import Analysis
 from petscsweep.model import as_text
 from petscsweep.report.formats import shown
 from petscsweep.report.tables import settings, timed_part
@@ -68,7 +68,7 @@ def _labels(lines: Sequence[list[Row]], along: Sequence[str]) -> list[str]:
     axes = [axis for axis in varying_axes([line[0] for line in lines]) if axis not in along]
     labels = [settings(line[0], axes) or lines[0][0].cell.case for line in lines]
     return [
-        f"{label} (series {index + 1}, build {line[0].run and line[0].run.build})" if labels.count(label) > 1 else label
+        f"{label} (series {index + 1}, build {line[0].build})" if labels.count(label) > 1 else label
         for index, (label, line) in enumerate(zip(labels, lines, strict=True))
     ]
 
@@ -209,7 +209,15 @@ def _time_by_event(analysis: Analysis, rows: list[Row]) -> Iterator[Spec]:
                 {"field": "seconds", "aggregate": "sum", "title": "seconds", "format": ".3~g"},
             ],
         }
-        yield _plot(bars, "time by event", values, mark="bar", encoding=encoding, width=300, height={"step": 18})
+        yield _plot(
+            bars,
+            f"time by event, for {timed_part(rows)}",
+            values,
+            mark="bar",
+            encoding=encoding,
+            width=300,
+            height={"step": 18},
+        )
 
 
 def _bandwidth(analysis: Analysis, rows: list[Row]) -> Iterator[Spec]:

@@ -40,9 +40,9 @@ def columns(cell: Cell, axes: dict[str, str]) -> list[str]:
 
 def runs_of(ledger: Ledger, cell: Cell, axes: dict[str, str]) -> Iterator[tuple[list[object], Report]]:
     """Each run that counts: the values of the columns before `stage`, and its report."""
-    for run, report in ledger.reports(cell):
+    for run in ledger.reports(cell):
         label = run.name.partition("-")[2]
-        yield [*identity(cell, axes).values(), ledger.state(cell).attempt, label, run.gpu_timed], report
+        yield [*identity(cell, axes).values(), ledger.own_state(cell).attempt, label, run.gpu_timed], run.report
 
 
 def write_events(ledger: Ledger) -> None:
@@ -71,7 +71,7 @@ def write_events(ledger: Ledger) -> None:
                 entry, text = next(read)
                 ledger.adopt(cell, entry)
             signature, state = ledger.entry(cell)
-            if state.outcome != "done":
+            if state.outline is None:
                 continue
             span = old.spans.get(cell.id)
             if previous and span and span[0] == signature:

@@ -15,7 +15,7 @@ from petscsweep.model import as_text
 Record = dict[str, Any]
 
 _PERCENT = ("efficiency", "efficiency_per_iteration", "share_of_peak", "residual", "off_diagonal_share")
-_CHANGE = ("change", "change_low", "change_high")
+_CHANGE = ("change", "change_low", "change_high", "total_change")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _PLAIN_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {

@@ -34,6 +34,10 @@ class Outputs:
         jobs = [(job.name, job.run_in_flight()) for job in open_jobs(self.folder)]
         return blake2b(msgspec.msgpack.encode((self.ledger.manifest, signatures, jobs)), digest_size=16).hexdigest()
 
+    def _staleness(self) -> str:
+        causes = [self.ledger.stale_causes(cell) for cell in self.ledger.manifest.cells]
+        return blake2b(repr(causes).encode(errors="replace"), digest_size=8).hexdigest()
+
     def _mark(self, name: str, stamp: str) -> str:
         """With the file's own version, so that one saved over by a spreadsheet is written again."""
         path = self.folder.path / name
@@ -47,11 +51,15 @@ class Outputs:
     def are_current(self, names: tuple[str, ...] = (SCALING, events.FILE, REPORT)) -> bool:
         if not all((self.folder.derived / f"{name}.stamp").exists() for name in names):
             return False
+        marks = {name: read_text(self.folder.derived / f"{name}.stamp") for name in names}
         stamp = self._stamp()
-        return all(read_text(self.folder.derived / f"{name}.stamp") == self._mark(name, stamp) for name in names)
+        if not all(mark.startswith(stamp) for mark in marks.values()):  # the rest would read each new log
+            return False
+        stamp += self._staleness()
+        return all(mark == self._mark(name, stamp) for name, mark in marks.items())
 
     def _written(self, *names: str) -> None:
-        stamp = self._stamp()
+        stamp = self._stamp() + self._staleness()
         for name in names:
             write_file(self.folder.derived / f"{name}.stamp", self._mark(name, stamp))
 

@@ -5,20 +5,24 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from petscsweep.analysis.scaling import Row, group
-from petscsweep.analysis.study import Analysis, KernelSweep, varying_axes
+from petscsweep.analysis.best import Contest
+from petscsweep.analysis.scaling import Row, group, varying_axes
+from petscsweep.analysis.study import Analysis, KernelSweep
 from petscsweep.errors import UserError, suggest
 from petscsweep.model import SIZE_AXES, Cell, as_text
 from petscsweep.report.formats import Record, Table, shown
+from petscsweep.store.freshness import in_words
 
 # Names that an axis or a program's fact must not take from a column of ours.
 RESERVED = {
     "case", "cell", "status", "reason", "detail", "unknowns", "iterations", "fixed_work", "runs", "attempts",
     "time", "time_min", "time_max", "time_low", "time_high", "noisy", "time_per_iteration", "rate", "rate_per_gpu",
     "speedup", "efficiency", "efficiency_per_iteration", "baseline", "findings", "stage", "event", "version",
-    "build", "attempt", "run", "gpu_timed", "count", "flop", "calls", "size", "per",
+    "build", "attempt", "run", "gpu_timed", "count", "flop", "calls", "size", "per", "setup_time", "total_time",
+    "converged", "best", "metric",
 }  # fmt: skip
 MOST_NOTES = 20
+MOST_LEFT_OUT = 3
 _OWN_FACTS = ("jacobian_time", "solve_time")
 
 
@@ -59,12 +63,16 @@ def scaling_record(row: Row, axes: dict[str, str]) -> Record:
         time=row.time,
         time_min=row.time_min,
         time_max=row.time_max,
+        setup_time=row.setup_time,
+        total_time=row.total_time,
+        converged=row.converged,
+        best=row.best,
         speedup=row.speedup,
         efficiency=row.efficiency,
         baseline=row.baseline,
         findings=" ".join(dict.fromkeys(finding.code for finding in row.findings)),
         reason=row.state.reason,
-        detail=row.state.detail,
+        detail=in_words(row.stale_causes) if row.stale_causes else row.state.detail,
         time_low=row.time_low,
         time_high=row.time_high,
         noisy=run and row.noisy,
@@ -72,15 +80,16 @@ def scaling_record(row: Row, axes: dict[str, str]) -> Record:
         efficiency_per_iteration=row.efficiency_per_iteration,
         rate=rate,
         rate_per_gpu=rate / row.cell.gpus if rate and row.cell.gpus else None,
-        fixed_work=run and run.fixed_work,
+        fixed_work=run and row.fixed_work,
         attempts=row.state.attempts,
-        stage=run and run.stage,
-        event=run and run.event,
+        metric=row.timed.name,
+        stage=run and row.timed.stage,
+        event=run and row.timed.event,
         version=run and run.version,
-        build=run and run.build,
+        build=row.build,
     )
     for name, value in row.facts().items():
-        record.setdefault(name, value)
+        record[f"program_{name}" if name in record else name] = value
     return record
 
 
@@ -89,9 +98,7 @@ def settings(row: Row, axes: Iterable[str]) -> str:
 
 
 def timed_part(rows: list[Row]) -> str:
-    run, metric = next((row.run for row in rows if row.run), None), rows[0].case.metric
-    stage, event = (run.stage, run.event) if run else (metric.stage, metric.event)
-    return " in ".join(filter(None, [event, stage and f"stage {stage!r}"])) or "the whole run"
+    return rows[0].timed.name
 
 
 def _per_case(rows: list[Row], what: str, build: Callable[[list[Row], list[str]], Table | None]) -> list[Table]:
@@ -120,8 +127,14 @@ def _notes(rows: list[Row]) -> list[str]:
         notes.append(
             f"{len(reopened)} cell(s) await a rerun; `table --attempt {reopened[0] - 1}` shows what came before."
         )
-    if fixed := sum(bool(row.run and row.run.fixed_work) for row in rows):
-        notes.append(f"Fixed work: in {fixed} of {len(rows)} cells the solves stop at -ksp_max_it, not at convergence.")
+    if stale := [row for row in rows if row.status == "stale"]:
+        causes = in_words(cause for row in stale for cause in row.stale_causes)
+        notes.append(f"Stale: {len(stale):,} cell(s) have times from before a change ({causes}). `run` renews them.")
+    if fixed := sum(row.fixed_work for row in rows):
+        notes.append(
+            f"Fixed work: in {fixed} of {len(rows)} cells the solves stop at -ksp_max_it or have no test, "
+            "and do not converge."
+        )
     return notes
 
 
@@ -137,12 +150,15 @@ def scaling(analysis: Analysis, rows: list[Row]) -> list[Table]:
             *axes,
             "status",
             "reason",
+            "converged",
             "unknowns",
             "iterations",
             "runs",
             "time",
             "time_min",
             "time_max",
+            "setup_time",
+            "total_time",
             *_OWN_FACTS,
         ]
         if any(record["baseline"] not in (None, record["cell"]) for record in records):
@@ -152,6 +168,8 @@ def scaling(analysis: Analysis, rows: list[Row]) -> list[Table]:
             for r in records
         ):
             columns.append("efficiency_per_iteration")
+        if any(record["best"] for record in records):
+            columns.append("best")
         return Table("", [*columns, "findings"], records, _notes(own))
 
     return _per_case(rows, "{scaling} scaling of {timed}, in seconds", build)
@@ -257,21 +275,49 @@ def _span(series: list[Row], axes: list[str]) -> str:
 def best(analysis: Analysis, rows: list[Row]) -> list[Table]:
     def build(own: list[Row], axes: list[str]) -> Table | None:
         names = axis_columns(row.cell for row in own)
-        records = [
-            identity(choice.winner.cell, names)
-            | {
-                "time": choice.winner.time,
-                "runner_up": settings(choice.runner_up, choice.axes),
-                "runner_up_time": choice.runner_up.time,
-                "lead": "clear" if choice.is_clear else "within noise",
-            }
-            for choice in analysis.best(own)
-        ]
-        return (
-            Table("", [*axes, "time", "runner_up", "runner_up_time", "lead"], records, _notes(own)) if records else None
-        )
+        records = [identity(contest.winner.row.cell, names) | _result(contest) for contest in analysis.best(own)]
+        columns = ["time_to_solution", "setup_time", "runner_up", "runner_up_time", "lead", "with_reuse", "left_out"]
+        return Table("", [*axes, *columns], records, _notes(own)) if records else None
 
-    return _per_case(rows, "the fastest configuration for each size, by {timed} in seconds", build)
+    return _per_case(
+        rows, "the fastest for each size, in seconds to solution: {timed}, and any set-up outside it", build
+    )
+
+
+def _result(contest: Contest) -> Record:
+    winner, second, reuse = contest.winner, contest.runner_up, contest.with_reuse()
+    return {
+        "time": winner.row.time,
+        "time_to_solution": winner.time if contest.counts_set_up else None,
+        "setup_time": winner.row.setup_time,
+        "converged": winner.row.converged,
+        "runner_up": second and settings(second.row, contest.axes),
+        "runner_up_time": second and second.time,
+        "lead": lead_in_words(contest),
+        "with_reuse": reuse and f"{settings(reuse[0].row, contest.axes)} from {reuse[1]:,} solves",
+        "reuse_solves": reuse and reuse[1],
+        "left_out": left_out_in_words(contest),
+    }
+
+
+def lead_in_words(contest: Contest) -> str:
+    if not contest.is_decided:
+        return "undecided: set-up was not timed"
+    if not contest.runner_up:
+        return "none: the options were not read" if len(contest.ranking) > 1 else "unopposed"
+    return "clear" if contest.is_clear else "within noise"
+
+
+def left_out_in_words(contest: Contest) -> str | None:
+    def why(row: Row) -> str:
+        if row.status == "failed":
+            return f"failed ({row.state.reason})"
+        return "did not converge" if row.status == "done" else f"is {row.status}"
+
+    words = [f"{settings(row, contest.axes)} {why(row)}" for row in contest.left_out[:MOST_LEFT_OUT]]
+    if len(contest.left_out) > MOST_LEFT_OUT:
+        words.append(f"and {len(contest.left_out) - MOST_LEFT_OUT:,} more")
+    return "; ".join(words) or None
 
 
 def findings(analysis: Analysis, rows: list[Row]) -> list[Table]:

@@ -1,40 +1,79 @@
-"""Whether a finished run counts, and what it measured."""
+"""Whether a finished run counts: it ended well, ran as it was asked to, and did not diverge."""
 
 import os
 import re
+from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2b
 
-from petscsweep.analysis.focus import Focus, did_gpu_work, find_focus
-from petscsweep.errors import UserError
 from petscsweep.logs.console import graver
 from petscsweep.logs.read import read_file
 from petscsweep.logs.records import Failure, Log, Report
-from petscsweep.model import Cell, Metric
-from petscsweep.store.records import Run
+from petscsweep.measure.convergence import Convergence, convergence_of
+from petscsweep.measure.device import did_gpu_work
+from petscsweep.measure.reports import combine, without_snapshots
+from petscsweep.measure.stages import Stages
+from petscsweep.model import Case, Cell
+from petscsweep.store.asked import wrong_option
 
 _NOTHING = Log([], None)
-_WRONG_MPI = "; the launcher and the program's MPI do not match (set launcher_args: [--mpi=pmi2] or mpiexec:)"
+_WRONG_MPI = "the launcher and the program's MPI do not match (set launcher_args: [--mpi=pmi2] or mpiexec:)"
 
 
-def check_run(stem: str, info: dict[str, str], cell: Cell, metric: Metric, local: bool) -> Failure | tuple[Run, Report]:
+@dataclass
+class Passed:
+    name: str
+    info: dict[str, str]
+    report: Report
+    machine: str | None
+    parts: str | None = None  # how several reports were made into one
+
+    @cached_property
+    def stages(self) -> Stages:
+        return Stages(self.report)
+
+    @cached_property
+    def convergence(self) -> Convergence:
+        return convergence_of(self.stages)
+
+    @cached_property
+    def platform(self) -> str:
+        report = self.report
+        build = (report.version, report.revision, report.arch, report.configure_options, self.machine)
+        return _digest(build, 4)
+
+    @property
+    def fingerprint(self) -> str:
+        origin = [self.info.get(key) for key in ("source", "report", "job", "host", "started")]
+        return _digest((origin, self.report.date, self.report.time, self.report.events[:1]), 8)
+
+    @cached_property
+    def on_gpu(self) -> bool:
+        return did_gpu_work(self.report, uses_kokkos="_type kokkos" in self.info.get("command", ""))
+
+    @property
+    def gpu_timed(self) -> bool:
+        return self.on_gpu and self.report.has_gpu_times
+
+
+def check_run(stem: str, info: dict[str, str], cell: Cell, case: Case, local: bool) -> Failure | Passed:
     """`stem` is the path of the run's files, less their endings."""
     if "stopped" in info:
         reason, _, detail = info["stopped"].partition(" ")
         return Failure(reason, detail)
-    log = _read(f"{stem}.out")
-    index = int(info["report"]) if info.get("report", "").isdecimal() else len(log.reports) - 1
-    report = log.reports[index] if 0 <= index < len(log.reports) else None
-    imported = "source" in info
-    if info["exit"] != "0" or not report or not (report.complete or (imported and report.events)):
-        return _why_it_died(stem, info["exit"], log, report)
-    if failure := _fault_in(report, cell):
+    log, imported = _read(f"{stem}.out"), "source" in info
+    reports = _imported_report(log, info) if imported else list(without_snapshots(log.reports).values())
+    reports = [report for report in reports if report.ranks or imported]  # a program may print rows of its own
+    usable = all(report.complete or (imported and report.events) for report in reports)
+    if info["exit"] != "0" or not reports or not usable:
+        return _why_it_died(stem, info, log, reports, cell)
+    is_split = _is_split_world(reports, info, cell)
+    if not is_split and (failure := _wrong_rank_count(reports, cell)):
         return failure
-    try:
-        focus = find_focus(report, metric)
-    except UserError as error:
-        return Failure("no-metric", str(error))
+    report = combine(reports, side_by_side=is_split)
     machine = re.sub(r"\d+", "", report.host or "") if imported else info.get("host") if local else None
-    return _measure(os.path.basename(stem), report, focus, info.get("binary"), machine), report
+    run = Passed(os.path.basename(stem), info, report, machine, _in_words(reports, is_split, cell))
+    return _fault_in(run, cell, case) or run
 
 
 def _read(path: str) -> Log:
@@ -44,51 +83,72 @@ def _read(path: str) -> Log:
         return _NOTHING
 
 
-def _why_it_died(stem: str, status: str, log: Log, report: Report | None) -> Failure:
-    errors = _read(f"{stem}.err")
+def _imported_report(log: Log, info: dict[str, str]) -> list[Report]:
+    index = int(info["report"]) if info.get("report", "").isdecimal() else len(log.reports) - 1
+    return list(without_snapshots(log.reports[: index + 1]).values())[-1:] if index < len(log.reports) else []
+
+
+def _is_split_world(reports: list[Report], info: dict[str, str], cell: Cell) -> bool:
+    """Ranks under the wrong launcher also print a report each, so that takes proof that the launcher fits."""
+    sizes, world = [report.ranks or 0 for report in reports], info.get("world", "").split()
+    if not cell.ranks or "source" in info or max(sizes) >= cell.ranks:
+        return False
+    mpi_works = max(sizes) > 1 or "launcher-fits" in world
+    return mpi_works and (sum(sizes) == cell.ranks or (sum(sizes) < cell.ranks and "splits" in world))
+
+
+def _wrong_rank_count(reports: list[Report], cell: Cell) -> Failure | None:
+    """A serial step before or after the main program is no fault."""
+    most = max(report.ranks or 0 for report in reports)
+    if not cell.ranks or most in (0, cell.ranks):
+        return None
+    hint = f"; {_WRONG_MPI}, unless it gives PETSc a communicator of one rank" if most == 1 else ""
+    return Failure("wrong-rank-count", f"PETSc ran on {most} rank(s), not {cell.ranks}{hint}")
+
+
+def _in_words(reports: list[Report], is_split: bool, cell: Cell) -> str | None:
+    if is_split:
+        sizes = " + ".join(str(report.ranks) for report in reports[:8]) + (" + ..." if len(reports) > 8 else "")
+        return f"PETSC_COMM_WORLD is split: PETSc ran on {sizes} of the {cell.ranks} ranks. The slowest part counts."
+    return f"The output holds {len(reports)} reports, and their times are added." if len(reports) > 1 else None
+
+
+def _why_it_died(stem: str, info: dict[str, str], log: Log, reports: list[Report], cell: Cell) -> Failure:
+    errors, status = _read(f"{stem}.err"), info["exit"]
     if failure := graver(log.failure, errors.failure):
-        return Failure(failure.reason, failure.detail + _WRONG_MPI * (failure.reason == "wrong-rank-count"))
+        hint = f"; {_WRONG_MPI}" if failure.reason == "wrong-rank-count" else ""
+        return Failure(failure.reason, failure.detail + hint)
     if diverged := log.diverged or errors.diverged:
         return Failure("diverged", diverged)
     ending = f"; it last said {last!r}" if (last := errors.last_line or log.last_line) else ""
-    if report and report.complete:
+    damaged = next((report for report in reports if not report.complete), None)
+    if reports and not damaged:
         return Failure("exit-status", f"exit status {status}{ending}")
-    if report and status == "0":
-        where = f" (line {report.problems[0].line}: {report.problems[0].message})" if report.problems else ""
-        return Failure("no-report", f"the -log_view report is cut off or damaged{where}")
-    return Failure("no-report", f"exit status {status} and no -log_view report{ending}")
+    if not damaged or status != "0":
+        return Failure("no-report", f"exit status {status} and no -log_view report{ending}")
+    if len(log.reports) > 1 and (damaged.ranks or 0) < (cell.ranks or 0):
+        if not _is_split_world(reports, info | {"world": f"{info.get('world')} splits"}, cell):
+            return _wrong_rank_count(reports, cell) or Failure("no-report", "its reports are mixed up")
+        return Failure(
+            "no-report",
+            "PETSC_COMM_WORLD is split, and its parts printed their reports through one another; have the launcher "
+            "label its output, with launcher_args: [-prepend-rank] (MPICH), [--tag-output] (Open MPI) or [-l] (srun)",
+        )
+    where = f" (line {damaged.problems[0].line}: {damaged.problems[0].message})" if damaged.problems else ""
+    return Failure("no-report", f"the -log_view report is cut off or damaged{where}")
 
 
-def _fault_in(report: Report, cell: Cell) -> Failure | None:
-    if cell.ranks and report.ranks and report.ranks != cell.ranks:
-        hint = _WRONG_MPI if report.ranks == 1 else ""
-        return Failure("wrong-rank-count", f"PETSc ran on {report.ranks} rank(s), not {cell.ranks}{hint}")
-    diverged = report.output.diverged
-    # A time stepper answers a failed solve with a shorter step, and says so itself when it gives up.
-    if diverged and (diverged.startswith("TS") or not any(event.name == "TSStep" for event in report.events)):
-        return Failure("diverged", diverged)
-    if cell.on_gpu and not did_gpu_work(report):
-        return Failure("no-gpu-work", "a GPU backend was asked for, but the log shows no flop on the GPU")
+def _fault_in(run: Passed, cell: Cell, case: Case) -> Failure | None:
+    if detail := wrong_option(run.report, run.info.get("command", ""), cell, case):
+        return Failure("wrong-options", detail)
+    if run.convergence.failure:
+        return Failure("diverged", run.convergence.failure)
+    if cell.on_gpu and not run.on_gpu:
+        on_host = any(event.gpu_pct_flop for event in run.report.events)
+        cause = "this Kokkos was built for the host alone" if on_host else "the log shows no flop on the GPU"
+        return Failure("no-gpu-work", f"a GPU backend was asked for, but {cause}")
     return None
 
 
-def _measure(name: str, report: Report, focus: Focus, binary: str | None, machine: str | None) -> Run:
-    build = (binary, report.version, report.revision, report.arch, report.configure_options, machine)
-    on_gpu = did_gpu_work(report)
-    iterations, work_units = focus.iterations()
-    return Run(
-        name=name,
-        time=focus.time,
-        stage=focus.stage,
-        event=focus.event_name,
-        build=blake2b(repr(build).encode(errors="replace"), digest_size=4).hexdigest(),
-        version=report.version,
-        gpu_timed=on_gpu and report.has_gpu_times,
-        on_gpu=on_gpu,
-        flop=report.flop,
-        unknowns=report.output.unknowns,
-        iterations=iterations,
-        work_units=work_units,
-        fixed_work=report.output.fixed_work,
-        facts={key: value for key, value in report.output.facts.items() if key not in Run.__struct_fields__},
-    )
+def _digest(value: object, size: int) -> str:
+    return blake2b(repr(value).encode(errors="replace"), digest_size=size).hexdigest()

@@ -3,6 +3,8 @@
 import fcntl
 import os
 import re
+import shlex
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -11,8 +13,10 @@ import msgspec
 from petscsweep.errors import UserError
 from petscsweep.files import list_folder, read_text, write_file
 from petscsweep.model import DIGEST_LENGTH, FORMAT, Cell, Manifest
+from petscsweep.paths import ROOT
 
 RESULTS = Path("results")
+_BUNDLED = "bundled:"
 
 
 class _Versioned(msgspec.Struct):
@@ -86,6 +90,40 @@ class Folder:
                     f"{self.path} holds runs from site {earlier.machine.name}, not {manifest.machine.name}; "
                     "give the study another name:"
                 )
+            if manifest.study and (other := self._other_study(earlier, manifest.study)):
+                raise UserError(
+                    f"{self.path} holds the runs of {other}, not of {self.study_file(manifest.study)}; "
+                    "give one of the two studies another name:"
+                )
+
+    def way_to(self, study: Path) -> str:
+        """What is stored of a study file's place. It still holds when the study and its results are moved together."""
+        path = os.path.abspath(study)
+        if path.startswith(f"{ROOT}/config/"):
+            return _BUNDLED + os.path.relpath(path, ROOT)
+        return os.fsencode(os.path.relpath(path, self.path)).decode(errors="backslashreplace")
+
+    def study_file(self, way: str) -> Path:
+        return Path(os.path.abspath(ROOT / way.removeprefix(_BUNDLED) if way.startswith(_BUNDLED) else self.path / way))
+
+    def _other_study(self, earlier: Manifest, way: str) -> Path | None:
+        """A study file that is gone was moved or renamed, and its results go to the one that now asks for them."""
+        present = self.study_file(way)
+        if earlier.study:
+            candidates = [self.study_file(earlier.study)]
+        else:
+            folder = self._folder_of_last_job()
+            candidates = [folder / present.name] if folder and not way.startswith(_BUNDLED) else []
+        return next((path for path in candidates if path.is_file() and not _same_file(path, present)), None)
+
+    def _folder_of_last_job(self) -> Path | None:
+        """Results from 0.2.0 do not name their study, but their job scripts name its folder."""
+        last = max((name for name in list_folder(self.jobs) if name.startswith("job")), default="")
+        places = dict(re.findall(r"^(results|workdir)=(.*)$", read_text(self.jobs / last / "job.sh"), re.MULTILINE))
+        with suppress(ValueError, KeyError):
+            (results,), (workdir,) = (shlex.split(places[name]) for name in ("results", "workdir"))
+            return self.study_file(os.path.relpath(workdir, results))
+        return None
 
     def write_manifest(self, manifest: Manifest) -> None:
         if (content := msgspec.json.encode(manifest).decode()) != read_text(self.manifest_file):
@@ -110,6 +148,10 @@ class Folder:
         for draft in self.path.glob(".*.part"):  # left by a kill, and perhaps large
             draft.unlink(missing_ok=True)
         os.write(descriptor, f"process {os.getpid()} on {os.uname().nodename}".ljust(120).encode())
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    return one == other or (other.exists() and one.samefile(other))
 
 
 class DamagedManifest(UserError):

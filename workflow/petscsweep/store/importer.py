@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from petscsweep.errors import UserError
 from petscsweep.files import list_folder, read_text, sha256_of, write_file
+from petscsweep.measure.options import is_bystander
 from petscsweep.model import (
     FORMAT,
     SIZE_AXES,
@@ -33,12 +34,6 @@ from petscsweep.store.folder import Folder
 from petscsweep.store.pattern import Pattern
 from petscsweep.store.runs import KERNELS, RunName, run_names
 from petscsweep.study.options import Options
-
-# Options that say how a run is watched or laid out, and not what it computes.
-_BYSTANDERS = (
-    "-log_*", "*_view", "*_view_*", "*_monitor*", "*_converged_reason", "-options_*", "-skip_petscrc",
-    "-petscpartitioner_*", "*da_processors_*",
-)  # fmt: skip
 
 
 class Source(Struct, frozen=True, array_like=True, gc=False):
@@ -127,11 +122,11 @@ class Importer:
         """What the log itself says of the run, by column."""
         key = source.options, source.program
         if key not in self._settings:
-            skipped = [*_BYSTANDERS, *(f"-{name.lstrip('-')}" for name in self.request.ignored_options)]
+            skipped = [f"-{name.lstrip('-')}" for name in self.request.ignored_options]
             self._settings[key] = {"program": source.program} | {
                 re.sub(r"\W", "_", name.lstrip("-")): value and typed(value)
                 for name, value in self.imports.option_sets.get(source.options, {}).items()
-                if not any(fnmatchcase(name, pattern) for pattern in skipped)
+                if not is_bystander(name) and not any(fnmatchcase(name, pattern) for pattern in skipped)
             }
         return self._settings[key]
 
@@ -243,9 +238,11 @@ class Importer:
 
 def _read_file(path: str, version: tuple[int, int], params: Params) -> tuple[Imported, dict[str, Options]]:
     from petscsweep.logs.read import read_file
+    from petscsweep.measure.reports import without_snapshots
 
+    reports = read_file(path, events=False).reports
     sources, option_sets = [], {}
-    for index, report in enumerate(read_file(path, events=False).reports):
+    for index, report in without_snapshots(read_file(path).reports if len(reports) > 1 else reports).items():
         key = blake2b(msgspec.json.encode(report.options or {}, order="sorted"), digest_size=8).hexdigest()
         option_sets[key] = report.options or {}
         program = report.program and os.path.basename(report.program)

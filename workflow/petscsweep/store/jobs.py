@@ -115,7 +115,9 @@ class Activity:
         self.job_of = {digest: job.name for job in jobs for digest in job.digests}
         self.running = {run[0][-DIGEST_LENGTH:] for job in jobs if (run := job.run_in_flight())}
 
-    def status(self, cell: Cell, state: CellState) -> str:
+    def status(self, cell: Cell, state: CellState, is_stale: bool) -> str:
+        if is_stale and (state.outcome == "done" or cell.digest not in self.job_of):
+            return "stale"
         if state.outcome != "open":
             return state.outcome
         return "running" if cell.digest in self.running else "queued" if cell.digest in self.job_of else "pending"

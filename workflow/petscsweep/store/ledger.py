@@ -1,55 +1,112 @@
 """The state of every cell, read again only where its files have changed."""
 
+from __future__ import annotations
+
 import os
 from contextlib import suppress
+from functools import cached_property
 from hashlib import blake2b
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from petscsweep import __version__
 from petscsweep.files import list_folder, write_file
-from petscsweep.logs.records import Report
+from petscsweep.measure.choice import Choice, Outline, Timed, choose, describe, merge
 from petscsweep.model import Cell, Manifest, Metric
 from petscsweep.store.folder import Folder
-from petscsweep.store.records import CellState, Run
+from petscsweep.store.freshness import Freshness
+from petscsweep.store.records import CellState
 from petscsweep.store.runs import KERNELS, RunName
+
+if TYPE_CHECKING:
+    from petscsweep.store.check import Passed
 
 _Cache = dict[str, tuple[bytes, CellState]]
 
 
 class Ledger:
-    """`metric` and `attempt` give another view of the same runs, which is never saved."""
+    """`metric`, for all cases or by case, and `attempt` give another view of the same runs, which is never saved."""
 
-    def __init__(self, folder: Folder, manifest: Manifest, metric: Metric | None = None, attempt: int | None = None):
-        self.folder, self.manifest, self.metric, self.attempt = folder, manifest, metric, attempt
-        self.is_default_view = metric is None and attempt is None
+    def __init__(
+        self,
+        folder: Folder,
+        manifest: Manifest,
+        metric: Metric | dict[str, Metric] | None = None,
+        attempt: int | None = None,
+    ):
+        self.folder, self.manifest, self.attempt = folder, manifest, attempt
+        own = {label: case.metric for label, case in manifest.cases.items()}
+        self.metrics = dict.fromkeys(own, metric) if isinstance(metric, Metric) else own | (metric or {})
+        self.is_default_view = self.metrics == own and attempt is None
+        self.freshness = Freshness(folder, manifest)
+        self._outlines: dict[str, Outline] = {}
+        self._choices: dict[Outline, Choice] = {}
         self._file = folder.derived / "states.msgpack"
         self._cache: _Cache = {}
         self._current: dict[str, CellState] = {}
         self._signatures: dict[str, bytes] = {}
         self._changed = False
-        self._last_read: tuple[str, list[tuple[Run, Report]]] = ("", [])
+        self._last_read: tuple[str, list[Passed]] = ("", [])
         self._settings = {
-            label: repr((__version__, case.metric, manifest.machine)) for label, case in manifest.cases.items()
+            label: repr(
+                (__version__, self.metrics[label], attempt, manifest.machine, case.axis_options, case.fixed_options)
+            )
+            for label, case in manifest.cases.items()
         }
         self._untouched: dict[tuple[int, bool], CellState] = {}
-        if self.is_default_view:
-            with suppress(OSError, ValueError, msgspec.DecodeError):
-                self._cache = msgspec.msgpack.decode(checked(self._file.read_bytes()), type=_Cache)
+        with suppress(OSError, ValueError, msgspec.DecodeError):
+            self._cache = msgspec.msgpack.decode(checked(self._file.read_bytes()), type=_Cache)
 
     def state(self, cell: Cell) -> CellState:
+        """Timed by the one metric of its case, which takes a look at the case's other cells."""
+        state = self.own_state(cell)
+        if state.choice is not None and state.choice != (choice := self.choice(cell.case)):
+            state = self._current[cell.digest] = self._examine(cell, choice)
+            self._cache[cell.digest] = self.signature(cell), state
+            self._changed = True
+        return state
+
+    def outline(self, case: str) -> Outline:
+        if case not in self._outlines:
+            states = (self.own_state(cell) for cell in self._cells_of[case])
+            self._outlines[case] = merge(state.outline for state in states if state.outline)
+        return self._outlines[case]
+
+    def choice(self, case: str) -> Choice:
+        outline = self.outline(case)
+        if outline not in self._choices:
+            self._choices[outline] = choose(outline)
+        return self._choices[outline]
+
+    def timed(self, case: str) -> Timed:
+        return describe(self.metrics[case], self.outline(case))
+
+    def time_like(self, case: str, outline: Outline) -> None:
+        """For a comparison, whose metric is chosen from the logs of both sides."""
+        if outline != self.outline(case):
+            self.save()
+            self._outlines[case], self.is_default_view = outline, False
+
+    def stale_causes(self, cell: Cell) -> list[str]:
+        return [] if self.attempt else self.freshness.causes(cell, self.state(cell))
+
+    @cached_property
+    def _cells_of(self) -> dict[str, list[Cell]]:
+        cells: dict[str, list[Cell]] = {label: [] for label in self.manifest.cases}
+        for cell in self.manifest.cells:
+            cells[cell.case].append(cell)
+        return cells
+
+    def own_state(self, cell: Cell) -> CellState:
+        """From this cell's files alone. Its times may be by another metric than its case's."""
         digest = cell.digest
         if digest not in self._current:
             self._current[digest] = self._look_at(cell) if self.folder.has_cell(cell) else self._not_run(cell)
         return self._current[digest]
 
     def entry(self, cell: Cell) -> tuple[bytes, CellState]:
-        return self.signature(cell), self.state(cell)
-
-    def last_seen_done(self, cell: Cell) -> CellState | None:
-        """Touches no file, so it may be out of date."""
-        known = self._cache.get(cell.digest)
-        return known[1] if known and known[1].outcome == "done" else None
+        return self.signature(cell), self.own_state(cell)
 
     def is_unread(self, cell: Cell) -> bool:
         return cell.digest not in self._cache and self.folder.has_cell(cell)
@@ -62,17 +119,20 @@ class Ledger:
     def look_again(self, cell: Cell) -> CellState:
         self._current.pop(cell.digest, None)
         self._signatures.pop(cell.digest, None)
+        self._outlines.pop(cell.case, None)
         self.folder.note_cell(self.folder.cell_name(cell))
-        return self.state(cell)
+        return self.own_state(cell)
 
     def look_again_at_all(self) -> None:
         self.folder.look_again()
         self._current.clear()
         self._signatures.clear()
+        self._outlines.clear()
+        self.freshness.look_again()
 
-    def reports(self, cell: Cell) -> list[tuple[Run, Report]]:
+    def reports(self, cell: Cell) -> list[Passed]:
         """The runs that count, with their whole reports."""
-        if self.state(cell).outcome != "done":
+        if self.own_state(cell).outline is None:
             return []
         if self._last_read[0] != cell.digest:
             self._examine(cell)
@@ -113,12 +173,11 @@ class Ledger:
             self._changed = True
         return known[1]
 
-    def _examine(self, cell: Cell) -> CellState:
+    def _examine(self, cell: Cell, choice: Choice | None = None) -> CellState:
         # This imports the log readers, which an up-to-date ledger never needs.
         from petscsweep.store.examine import Examination
 
-        metric = self.metric or self.manifest.cases[cell.case].metric
-        examination = Examination(self.folder, self.manifest, cell, metric)
+        examination = Examination(self.folder, self.manifest, cell, self.metrics[cell.case], choice)
         state = examination.state(list_folder(examination.path), self.attempt)
         self._last_read = cell.digest, examination.counted
         return state

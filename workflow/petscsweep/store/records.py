@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from petscsweep.logs.records import Fact
+from petscsweep.measure.choice import Choice, Outline
 
 
 class Finding(Struct, frozen=True, gc=False):
@@ -39,22 +40,38 @@ class Kernel(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Run(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A run that passed every check."""
+    """A run that passed every check, and has a time."""
 
     name: str
-    time: float | None
-    stage: str | None
+    time: float
+    stage: str | None  # where most of that time is, which is what is diagnosed
     event: str | None
-    build: str
+    platform: str  # a hash of PETSc's build and the machine
     version: str | None
+    fingerprint: str  # tells this run from any other, wherever it has been copied
+    ingredients: str = ""
+    converged: str = "unknown"
+    fixed_work: bool = False
+    setup_time: float | None = None
+    total_time: float | None = None
+    time_to_solution: float | None = None
+    one_solve: float | None = None  # a linear solve without its set-up
     gpu_timed: bool = False
     on_gpu: bool = False
     flop: float | None = None
     unknowns: int | None = None
     iterations: int | float | None = None  # per solve, or steps
-    work_units: float | None = None  # iterations in all of `time`
-    fixed_work: bool = False
+    time_per_iteration: float | None = None
     facts: dict[str, Fact] = {}
+
+
+class Evidence(Struct, frozen=True, array_like=True, gc=False):
+    """What a log shows of the problem and the method, whatever the study calls them."""
+
+    method: str = ""  # a hash of the solver's options
+    problem: str = ""  # and one of all the others
+    entries: float | None = None  # roughly the unknowns, from the work of vector kernels
+    unread: tuple[str, ...] = ()  # axes whose option PETSc never looked at
 
 
 class CellState(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -67,7 +84,12 @@ class CellState(Struct, frozen=True, omit_defaults=True, gc=False):
     reason: str | None = None
     detail: str | None = None
     seconds: int | None = None  # the longest that one of its runs has taken
+    ingredients: tuple[str, ...] = ()  # of the runs that have passed
+    started: str | None = None  # the first of those
+    outline: Outline | None = None  # once all its runs have passed, even if they lack the metric
+    choice: Choice | None = None  # under which `runs` were timed
     runs: tuple[Run, ...] = ()
+    evidence: Evidence = Evidence()
     findings: tuple[Finding, ...] = ()
     kernels: tuple[Kernel, ...] = ()
     profile: dict[str, float] = {}

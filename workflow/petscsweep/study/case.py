@@ -1,5 +1,6 @@
 """Reading one case of a study file."""
 
+import re
 import shlex
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,9 +9,10 @@ from petscsweep.errors import UserError, suggest
 from petscsweep.model import Case, Metric, as_text
 from petscsweep.study.backends import BACKENDS
 from petscsweep.study.document import Document, Key
-from petscsweep.study.options import Options, option_name, option_value, read_options_file
+from petscsweep.study.options import OPTIONS_FILES, Options, option_name, option_value, read_options_file
 from petscsweep.study.programs import PROGRAMS, USER_PROGRAM
 from petscsweep.study.recipe import BUILT_IN_PLACEHOLDERS, CaseSpec, placeholders_in
+from petscsweep.study.settings import site_settings
 from petscsweep.study.site import Site
 from petscsweep.study.sweep import Sweep, SweepReader
 from petscsweep.study.values import duration, switch
@@ -37,23 +39,39 @@ class CaseReader:
         env = {key: as_text(v) for _, layer in self.layers for key, v in (layer.get("env") or {}).items()}
         named = self.document.data.get("backends", {})
         backends = BACKENDS | {key: (pair["vec"], pair["mat"]) for key, pair in named.items()}
+        inputs = tuple(map(as_text, _listed(self.given.get("inputs"))))
         texts = [*command, *env.values(), *filter(None, options.values())]
         placeholders = placeholders_in(texts)
+        texts += inputs
         own_axes = {*program.axes, *placeholders} - set(BUILT_IN_PLACEHOLDERS)
         sweep = SweepReader(self.document, self.key, own_axes, backends).read(self.given)
-        timed = {part: as_text(value) for part, value in self.given.get("metric", {}).items()}
-        metric = Metric(timed.get("stage", program.metric.stage), timed.get("event")) if timed else program.metric
+        axis_options = {axis: o for axis, o in program.axes.items() if axis in sweep.columns} | sweep.options
+        type_options = tuple(map(option_name, self.given.get("type_options", program.type_options)))
+        # A swept options file is an axis, and so overrides the options.
+        fixed = tuple(options) if OPTIONS_FILES.isdisjoint(axis_options.values()) else ()
+        case = Case(
+            name,
+            self.given.get("scaling", "strong"),
+            sweep.size_axis,
+            self.metric(program.metric),
+            sweep.size_followers,
+            command=command,
+            inputs=inputs,
+            axis_options=axis_options,
+            fixed_options=fixed + type_options if "backend" in sweep.columns else fixed,
+            settings=site_settings(self.site, self.folder, uses_python=not command or "python" in placeholders),
+        )
         spec = CaseSpec(
-            case=Case(name, self.given.get("scaling", "strong"), sweep.size_axis, metric, sweep.size_followers),
+            case=case,
             program=program,
             site=self.site,
             folder=self.folder,
             command=command,
             options=options,
-            axis_options={axis: o for axis, o in program.axes.items() if axis in sweep.columns} | sweep.options,
+            axis_options=axis_options,
             env=env,
             backends=backends,
-            type_options=tuple(map(option_name, self.given.get("type_options", program.type_options))),
+            type_options=type_options,
             repeats=self.setting("repeats", int, DEFAULT_REPEATS),
             kernel_times=self.setting("kernel_times", switch, True),
             time_limit=self.setting("time_limit", duration, DEFAULT_TIME_LIMIT),
@@ -62,14 +80,38 @@ class CaseReader:
             expected_time=self.setting("expected_time", duration, None),
         )
         self.check_conflicts(spec, sweep)
-        for placeholder in placeholders:
+        self.check_exported_options(spec)
+        for placeholder in placeholders_in(texts):
             if placeholder not in (available := [*sweep.columns, *BUILT_IN_PLACEHOLDERS]):
                 raise self.document.error(
-                    (*self.key, "command"),
+                    (*self.key, "command" if placeholder in placeholders else "inputs"),
                     f"{{{placeholder}}} is not an axis; {suggest(placeholder, available)} "
                     f"(for the text itself, write {{{{{placeholder}}}}})",
                 )
         return spec, sweep, placeholders
+
+    def metric(self, default: Metric) -> Metric:
+        given = self.given.get("metric", {})
+        for one in ("stage", "event"):
+            if one in given and f"{one}s" in given:
+                raise self.document.error((*self.key, "metric", one), f"does not go with {one}s:; keep one")
+        stage, event = (as_text(given[key]) if key in given else None for key in ("stage", "event"))
+        stages, events = (tuple(dict.fromkeys(map(as_text, given.get(key, ())))) for key in ("stages", "events"))
+        if stage is None and not (stages or events):
+            stage = default.stage
+        return Metric(stage, event, stages, events) if given else default
+
+    def check_exported_options(self, spec: CaseSpec) -> None:
+        """The launch line overrides PETSC_OPTIONS, which must not lose unseen to a default that the study never set."""
+        exports = " ".join(line for line in self.site.setup if "PETSC_OPTIONS" in line)
+        for option in re.findall(r"(?<![\w-])-[a-z]\w+", exports):
+            is_default = option in spec.program.defaults or (option == "-use_gpu_aware_mpi" and self.site.gpus_per_node)
+            if is_default and option not in (*spec.options, *spec.axis_options.values()):
+                raise self.document.error(
+                    ("site",),
+                    f"setup exports {option} in PETSC_OPTIONS, which the launch line of {self.label} would override; "
+                    "give it under options: instead",
+                )
 
     def setting(self, name: str, convert: Callable[[Any], T], default: T) -> T:
         for key, layer in reversed(self.layers):
@@ -133,3 +175,7 @@ class CaseReader:
                 (*self.key, "options", "-log_view"),
                 "remove it: each run's report is kept in its cell's folder",
             )
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]

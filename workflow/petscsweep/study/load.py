@@ -7,12 +7,13 @@ from pathlib import Path
 
 from petscsweep.errors import UserError, describe
 from petscsweep.model import Cell, Manifest, Params, as_text, cell_id
-from petscsweep.store.folder import check_name
+from petscsweep.store.folder import Folder, check_name
 from petscsweep.study.case import CaseReader
 from petscsweep.study.document import Document, Key, read_document
 from petscsweep.study.expression import BUILT_IN_NAMES, Expression, compile_expression
-from petscsweep.study.recipe import GPU_TIME, CaseSpec
+from petscsweep.study.recipe import CaseSpec
 from petscsweep.study.schema import validate
+from petscsweep.study.series import with_included_series
 from petscsweep.study.site import Site, load_site
 from petscsweep.study.sweep import Sweep
 from petscsweep.study.values import switch
@@ -54,12 +55,14 @@ def load_study(path: Path) -> Study:
         )
     cells = [cell for label, parts in cases.items() for cell in _Expansion(document, label, *parts).cells()]
     specs = {label: spec for label, (spec, _, _) in cases.items()}
+    series = {label: with_included_series(spec.case, sweep, cells, label) for label, (spec, sweep, _) in cases.items()}
     manifest = Manifest(
         name=name,
         machine=site.machine,
         scheduler=site.scheduler,
-        cases={label: spec.case for label, spec in specs.items()},
+        cases=series,
         cells=cells,
+        study=Folder.named(name).way_to(path),
     )
     return Study(
         path=path.absolute(),
@@ -152,7 +155,7 @@ class _Expansion:
             gpus=recipe.layout.gpus,
             repeats=spec.repeats,
             on_gpu=recipe.on_gpu,
-            kernel_run=recipe.on_gpu and spec.kernel_times and GPU_TIME not in recipe.options,
+            kernel_run=recipe.on_gpu and spec.kernel_times and not recipe.gpu_timed,
             unknowns=self.count_unknowns(params),
         )
 

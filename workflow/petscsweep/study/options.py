@@ -9,7 +9,10 @@ from petscsweep.model import as_text
 
 Options = dict[str, str | None]
 
+OPTIONS_FILES = frozenset(("-options_file", "-options_file_yaml", "-options_string_yaml"))
+
 _NAME = re.compile(r"-?[A-Za-z][\w.:-]*")
+_STARTS_NAME = re.compile(r"--?[A-Za-z_]")
 _PETSC_CLASS = re.compile(
     r"(?:^|_)(?:ksp|pc|snes|ts|tao|dm|da|mat|vec|sf|mg|log|eps|petsc\w*|fieldsplit|device|benchmark)_"
 )
@@ -35,6 +38,14 @@ def option_value(value: object) -> str | None:
 
 def as_arguments(options: Options) -> list[str]:
     return [word for pair in options.items() for word in pair if word is not None]
+
+
+def as_options(words: list[str]) -> Options:
+    """As PETSc reads a command line."""
+    following = [*words[1:], "-end"]
+    return {
+        word: None if _is_name(value) else value for word, value in zip(words, following, strict=True) if _is_name(word)
+    }
 
 
 def read_options_file(path: Path) -> Options:
@@ -63,4 +74,4 @@ def read_options_file(path: Path) -> Options:
 
 
 def _is_name(word: str) -> bool:
-    return bool(re.match(r"--?[A-Za-z_]", word)) and word.lower() not in ("-inf", "-infinity", "-nan")
+    return bool(_STARTS_NAME.match(word)) and word.lower() not in ("-inf", "-infinity", "-nan")

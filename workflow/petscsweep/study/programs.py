@@ -1,5 +1,8 @@
 """The bundled drivers: their axes, their default options and what is timed."""
 
+import os
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from petscsweep.model import Metric
@@ -8,6 +11,7 @@ from petscsweep.study.options import Options
 
 DM_TYPES = ("-dm_vec_type", "-dm_mat_type")
 PLAIN_TYPES = ("-vec_type", "-mat_type")
+_INTERPRETER = re.compile(r"python[\d.]*|julia|(ba)?sh|perl")
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,9 @@ PROGRAMS = {
 }
 # A user's program may build its objects through a DM or directly, so it is given both pairs.
 USER_PROGRAM = Program(Metric(), DM_TYPES + PLAIN_TYPES)
+
+
+def code_file(command: Sequence[str]) -> str:
+    """The script that an interpreter is given, or else the program."""
+    is_script = len(command) > 1 and _INTERPRETER.fullmatch(os.path.basename(command[0])) and command[1][:1] != "-"
+    return command[1] if is_script else command[0]

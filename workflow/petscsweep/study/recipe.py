@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from petscsweep.errors import UserError, suggest
+from petscsweep.measure.names import SET_UP_EVENTS, SYNCHRONISED_EVENTS
 from petscsweep.model import Case, Params, as_text
 from petscsweep.paths import script_module
 from petscsweep.study import ex13
@@ -21,8 +22,6 @@ from petscsweep.study.values import switch
 # `${name}` is the shell's, and `{{name}}` stands for the text `{name}`.
 PLACEHOLDER = re.compile(r"\{(\{[^\W\d]\w*\})\}|(?<!\$)\{([^\W\d]\w*)\}")
 BUILT_IN_PLACEHOLDERS = ("nodes", "ranks", "gpus", "vec_type", "mat_type", "python")
-# The events that PETSc times on a GPU without -log_view_gpu_time.
-SYNCHRONISED_EVENTS = (None, "KSPSolve", "SNESSolve", "TSStep", "TaoSolve")
 GPU_TIME = "-log_view_gpu_time"
 
 
@@ -32,6 +31,7 @@ class Recipe(Struct, frozen=True, gc=False):
     types: tuple[str, str]
     on_gpu: bool
     gpu_aware: bool
+    gpu_timed: bool  # every run gets -log_view_gpu_time
 
 
 @dataclass(frozen=True)
@@ -72,12 +72,20 @@ class CaseSpec:
         types = self._set_types(options, params)
         on_gpu = self._uses_gpu("".join(types), layout)
         gpu_aware = on_gpu and self._set_gpu_aware(options, params)
-        if on_gpu and self.case.metric.event not in SYNCHRONISED_EVENTS:
+        if on_gpu and self.case.metric.event not in (None, *SYNCHRONISED_EVENTS):
             options[GPU_TIME] = None
         if self.case.program == "ex13":
             copies = int(params[self.case.size_axis] or 1) if self.case.scaling == "weak" else 1
             options |= ex13.mesh_options(options, layout, copies, compiled=bool(self.command))
-        return Recipe(layout, options, types, on_gpu, gpu_aware)
+        gpu_timed = on_gpu and (GPU_TIME in options or self._metric_needs_gpu_time())
+        return Recipe(layout, options, types, on_gpu, gpu_aware, gpu_timed)
+
+    def _metric_needs_gpu_time(self) -> bool:
+        metric = self.case.metric
+        if not metric.all_events:
+            return bool(metric.all_stages and self.command)  # the bundled drivers synchronise their own stages
+        from_kernel_run = SET_UP_EVENTS if self.kernel_times else ()
+        return not set(metric.all_events) <= {*SYNCHRONISED_EVENTS, *from_kernel_run}
 
     def _set_types(self, options: Options, params: Params) -> tuple[str, str]:
         vec, mat = self.backends[as_text(params.get("backend", "cpu"))]

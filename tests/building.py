@@ -1,0 +1,49 @@
+"""Compiling C programs, PETSc's tutorials among them, against the PETSc that the local site installs."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+from petscsweep.paths import cache_folder
+from support import require
+
+TUTORIALS = {
+    "ksp2": "ksp/ksp/tutorials/ex2",
+    "ksp43": "ksp/ksp/tutorials/ex43",
+    "ksp45": "ksp/ksp/tutorials/ex45",
+    "ksp56": "ksp/ksp/tutorials/ex56",
+    "bench": "ksp/ksp/tutorials/bench_kspsolve",
+    "snes5": "snes/tutorials/ex5",
+    "snes19": "snes/tutorials/ex19",
+    "ts13": "ts/tutorials/ex13",
+    "torsion": "tao/unconstrained/tutorials/eptorsion2",
+}
+
+
+def compile_c(petsc, source, target, *flags):
+    """`petsc` is the bin folder of the installation."""
+    require(shutil.which("cc"), "a C compiler, cc")
+    home = petsc.parent
+    linking = [f"-L{home}/lib", f"-Wl,-rpath,{home}/lib", "-lpetsc", "-lmpi", "-lm"]
+    command = ["cc", f"-I{home}/include", "-x", "c", "-", "-o", target, *flags, *linking]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
+def build_tutorials(petsc, folder):
+    require(shutil.which("cc"), "a C compiler, cc")
+    header = (petsc.parent / "include/petscversion.h").read_text()
+    version = ".".join(re.findall(r"#define PETSC_VERSION_(?:MAJOR|MINOR|SUBMINOR) +(\d+)", header))
+    archive = cache_folder() / "sources" / f"petsc-{version}.tar.gz"
+    if not archive.exists():
+        download = ["download", "-q", "--no-deps", "--no-binary", "petsc", "-d", archive.parent, f"petsc=={version}"]
+        subprocess.run([sys.executable, "-m", "pip", *download], check=True)
+    places = {name: Path(f"petsc-{version}/src/{path}.c") for name, path in TUTORIALS.items()}
+    wanted = tuple({f"{place.parent}/" for place in places.values()})
+    with tarfile.open(archive) as sources:
+        code = (member for member in sources if member.name.startswith(wanted) and member.name.endswith((".c", ".h")))
+        sources.extractall(folder, code, filter="data")
+    for name, place in places.items():
+        compile_c(petsc, (folder / place).read_text(), folder / name, f"-I{folder / place.parent}")

@@ -1,0 +1,136 @@
+"""Which way of solving a problem is fastest: who the rivals are, who may win, and by how much."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from math import floor
+
+from petscsweep.analysis.scaling import Row, group, varying_axes
+from petscsweep.analysis.statistics import BEYOND_NOISE, median, median_if_known, median_interval
+from petscsweep.measure.options import is_bystander, is_goal, is_layout, is_solver_option
+from petscsweep.model import SIZE_AXES
+
+SAME_PROBLEM = 1.25  # the most that two rough counts of its unknowns may differ
+
+
+@dataclass(frozen=True)
+class Entry:
+    row: Row
+    times: list[float]
+
+    @property
+    def time(self) -> float:
+        return median(self.times)
+
+    @property
+    def one_solve(self) -> float | None:
+        return median_if_known([run.one_solve for run in self.row.state.runs])
+
+
+@dataclass(frozen=True)
+class Contest:
+    """One problem at one size."""
+
+    ranking: list[Entry]
+    left_out: list[Row]  # rivals that failed, stopped short, or have not run
+    axes: list[str]
+    counts_set_up: bool
+    is_decided: bool
+
+    @property
+    def winner(self) -> Entry:
+        return self.ranking[0]
+
+    @property
+    def runner_up(self) -> Entry | None:
+        """A cell that differs only in options which PETSc never read is the winner over again."""
+        own = _settings_in_effect(self.winner.row)
+        return next((entry for entry in self.ranking[1:] if _settings_in_effect(entry.row) != own), None)
+
+    @property
+    def is_clear(self) -> bool:
+        first, second = self.winner, self.runner_up
+        if not second:
+            return False
+        if min(len(first.times), len(second.times)) == 1:
+            return min(second.times) > BEYOND_NOISE * max(first.times)
+        return median_interval(first.times)[1] < median_interval(second.times)[0]
+
+    def with_reuse(self) -> tuple[Entry, int] | None:
+        """The rival that overtakes the winner soonest when one set-up serves many solves, and after how many."""
+        own, own_set_up = self.winner.one_solve, self.winner.row.setup_time or 0
+        overtaking = []
+        for entry in self.ranking[1:]:
+            solve, set_up = entry.one_solve, entry.row.setup_time or 0
+            if own and solve is not None and solve < 0.9 * own and set_up > own_set_up:
+                overtaking.append((entry, floor((set_up - own_set_up) / (own - solve)) + 1))
+        return min(overtaking, key=lambda pair: (pair[1], pair[0].one_solve), default=None)
+
+
+def contests(rows: list[Row]) -> list[Contest]:
+    """Of one case, the smallest problem first."""
+    choices = _choice_axes(rows)
+    if not choices:
+        return []
+    layouts = [axis for axis in choices if is_layout(axis) or is_bystander(axis)]
+    found = []
+    for rivals in group(rows, lambda row: row.others(*choices)):
+        timed = [row for row in rivals if row.time]
+        for alike in group(timed, lambda row: (row.unknowns, row.status == "stale")) if len(rivals) > 1 else []:
+            found += _contests_among(alike, rivals, layouts)
+    return sorted(found, key=lambda contest: (contest.winner.row.size, contest.winner.row.unknowns or 0))
+
+
+def _contests_among(timed: list[Row], rivals: list[Row], layouts: list[str]) -> list[Contest]:
+    if timed[0].status == "stale" and any(row.status == "done" for row in rivals):
+        return []
+    others = [row for row in rivals if not row.time or (row.status == "stale") != (timed[0].status == "stale")]
+    if solved := [row for row in timed if not row.fixed_work]:
+        left_out = [row for row in timed if row.fixed_work] + others
+        return [_contest(solved, left_out, layouts)] if len(solved) + len(left_out) > 1 else []
+    # The same iterations of the same solver are still a fair race between backends.
+    races = (
+        (same, [row for row in others if row.others(*layouts) == same[0].others(*layouts)])
+        for same in group(timed, lambda row: row.others(*layouts))
+    )
+    return [_contest(same, left_out, layouts) for same, left_out in races if len(same) + len(left_out) > 1]
+
+
+def _contest(rows: list[Row], left_out: list[Row], layouts: list[str]) -> Contest:
+    has_set_up = all(run.time_to_solution is not None for row in rows for run in row.state.runs)
+    entries = [
+        Entry(row, [(run.time_to_solution or 0) if has_set_up else run.time for run in row.state.runs]) for row in rows
+    ]
+    one_solver = set(varying_axes(rows)) <= set(layouts)
+    ranking = sorted(entries, key=lambda entry: entry.time)
+    return Contest(ranking, left_out, varying_axes(rows + left_out), has_set_up, has_set_up or one_solver)
+
+
+def _settings_in_effect(row: Row) -> Hashable:
+    return row.others(*row.state.evidence.unread)
+
+
+def _choice_axes(rows: list[Row]) -> list[str]:
+    """Those that change how a problem is solved, and not which problem it is."""
+    solver = rows[0].timed.event
+    sizes = (*SIZE_AXES, *rows[0].case.size_followers)
+    return [
+        axis
+        for axis in varying_axes(rows)
+        if axis not in sizes and not is_goal(axis, solver)
+        if is_layout(axis) or is_solver_option(axis) or is_bystander(axis) or _logs_show_a_choice(axis, rows)
+    ]
+
+
+def _logs_show_a_choice(axis: str, rows: list[Row]) -> bool:
+    """For an axis of the user's own: it changes the solver's options or the build, and nothing else that shows."""
+    by_value = group((row for row in rows if row.time), lambda row: row.cell.params.get(axis))
+    methods = [{(row.state.evidence.method, row.build) for row in own} for own in by_value]
+    if len(methods) < 2 or sum(map(len, methods)) > len(set().union(*methods)):
+        return False
+    for line in group((row for own in by_value for row in own), lambda row: row.others(axis)):
+        entries = [row.state.evidence.entries for row in line if row.state.evidence.entries]
+        if len({(row.state.evidence.problem, row.unknowns) for row in line}) > 1:
+            return False
+        if entries and max(entries) > SAME_PROBLEM * min(entries):
+            return False
+    return True

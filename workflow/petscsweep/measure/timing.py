@@ -1,0 +1,251 @@
+"""The time of one run, under the user's metric or the one chosen for its case."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from petscsweep.errors import UserError, suggest
+from petscsweep.logs.records import Event
+from petscsweep.logs.stages import MAIN_STAGE, SOLVE_ONLY, is_petsc_own
+from petscsweep.measure.choice import Choice, Outline
+from petscsweep.measure.device import is_unsynchronised, synchronises_its_stages
+from petscsweep.measure.names import LINEAR_SOLVERS, SET_UP_EVENTS, SOLVERS, SYNCHRONISED_EVENTS
+from petscsweep.measure.stages import StageEvents, Stages
+from petscsweep.model import Metric
+
+PRODUCT = "MatMatMultNum"  # stands in for a solver where a program only multiplies
+NEGLIGIBLE = 0.01  # of the run
+# These contain whatever stages are pushed inside them.
+_CONTAINERS = (*SOLVERS, *SET_UP_EVENTS, "PCApply")
+
+
+class NoTime(UserError):
+    """The log lacks what is to be timed."""
+
+
+class Unsynchronised(NoTime):
+    pass
+
+
+class Part(NamedTuple):
+    stage: StageEvents
+    event: Event | None  # None for the whole stage
+
+    @property
+    def is_set_up(self) -> bool:
+        return bool(self.event and self.event.name in SET_UP_EVENTS)
+
+
+@dataclass(frozen=True)
+class Timing:
+    time: float
+    main: Part | None  # the longest part that is not set-up; None for the whole run
+    parts: list[Part]
+    setup: float | None  # all the solver set-up, whether or not `time` has it
+    setup_in_time: float  # how much of it `time` has as parts of their own
+    to_solution: float | None  # what rival solvers are ranked by; None if the set-up has no time
+    one_solve: float | None  # a linear solve without its set-up
+
+
+class Stopwatch:
+    """`twin` is a run of the same cell with -log_view_gpu_time. It gives the set-up's time where this run has none."""
+
+    def __init__(self, stages: Stages, metric: Metric, *, on_gpu: bool = False, twin: "Stopwatch | None" = None):
+        self.stages, self.report, self.metric, self.twin = stages, stages.report, metric, twin
+        self.is_unsynchronised = is_unsynchronised(self.report, on_gpu=on_gpu)
+
+    def outline(self) -> Outline:
+        if self.metric.is_default:
+            return self._default_outline()
+        benchmark = bool(self.stages.benchmarks) and not self.metric.all_stages
+        try:
+            parts = self._asked_parts(benchmark)
+        except NoTime:
+            return Outline(benchmark=benchmark)
+        return Outline(benchmark=benchmark, named=frozenset(_name(part.stage) for part in parts))
+
+    def read(self, choice: Choice) -> Timing:
+        parts = self._default_parts(choice) if self.metric.is_default else self._asked_parts(choice.benchmark)
+        if not parts:
+            if self.report.time is None:
+                raise NoTime("the log has no solver event and no total time; name an event as the metric")
+            return Timing(self.report.time, None, [], None, 0.0, self.report.time, None)
+        times = [self._required_time(part) for part in parts]
+        main = max(zip(parts, times, strict=True), key=lambda pair: (not pair[0].is_set_up, pair[1]))[0]
+        return self._with_set_up(parts, times, main)
+
+    # ---- The time to solution ----
+
+    @cached_property
+    def _counted(self) -> list[StageEvents]:
+        return self.stages.benchmarks or self.stages.working
+
+    @cached_property
+    def _solver_of(self) -> dict[str | None, Event]:
+        solvers = {stage.name: stage.events["KSPSolve"] if _is_ex13(stage) else stage.solver for stage in self._counted}
+        if not any(solvers.values()):
+            solvers = {stage.name: _main_product(stage) for stage in self._counted}
+        return {name: event for name, event in solvers.items() if event}
+
+    def _default_outline(self) -> Outline:
+        time_in: Counter[str] = Counter()
+        for event in self._solver_of.values():
+            time_in[event.name] += event.time or 0  # type: ignore[assignment]
+        set_up = [Part(stage, event) for stage in self._counted for event in self._set_up_beside(stage)]
+        return Outline(
+            benchmark=bool(self.stages.benchmarks),
+            leading=frozenset(name for name, _ in time_in.most_common(1)),
+            solves=frozenset((name or MAIN_STAGE, event.name) for name, event in self._solver_of.items()),
+            dwarfed=frozenset((_name(stage), event.name) for stage in self._counted for event in stage.solvers_beside),
+            idle=frozenset(_name(s) for s in self._counted if s.name not in self._solver_of and not s.is_main),
+            whole=frozenset(_name(stage) for stage in self._counted if self._needs_whole(stage)),
+            set_up=frozenset(_name(part.stage) for part in set_up),
+            hides_set_up=any(self._time(part) is None for part in set_up),
+        )
+
+    def _set_up_beside(self, stage: StageEvents) -> list[Event]:
+        return self.stages.set_up_outside_solver(stage) if self._solver_of else []
+
+    def _needs_whole(self, stage: StageEvents) -> bool:
+        if solver := self._solver_of.get(stage.name):
+            return stage.has_rival_solvers or (solver.time is None and synchronises_its_stages(self.report))
+        if self.stages.benchmarks:
+            return True
+        if (stage.time or 0) <= NEGLIGIBLE * (self.report.time or 0) or self.stages.set_up(stage):
+            return False
+        # A shorter one may have been pushed from a callback of the main stage's solver.
+        around = self._solver_of.get(MAIN_STAGE)
+        if around and (stage.time or 0) <= (around.time or 0):
+            return False
+        return stage.is_named_a_solve or (bool(self._solver_of) and stage.may_hide_a_solver)
+
+    def _default_parts(self, choice: Choice) -> list[Part]:
+        if choice.benchmark and not self.stages.benchmarks:
+            raise NoTime("the other logs are timed in their benchmark stage, and this one has none")
+        parts = []
+        for stage in self._counted:
+            if _name(stage) in choice.whole:
+                parts.append(Part(stage, None))
+                continue
+            if not choice.leaves_out_set_up:
+                parts += [Part(stage, event) for event in self._set_up_beside(stage)]
+            if solver := self._solver_of.get(stage.name):
+                parts.append(Part(stage, solver))
+        found = {part.event.name for part in parts if part.event}
+        replaced = any(_name(part.stage) in choice.replacing_solver for part in parts)
+        if choice.solver and choice.solver not in found and not replaced:
+            raise NoTime(f"the other logs are timed by {choice.solver}, and this one has none; choose a metric")
+        if choice.whole and not parts:
+            raise NoTime(f"the other logs are timed in the stage {min(choice.whole)!r}, and this one has none")
+        return parts
+
+    # ---- The user's metric ----
+
+    def _asked_parts(self, benchmark: bool) -> list[Part]:
+        stages = [self._asked_stage(name) for name in self.metric.all_stages]
+        if not self.metric.all_events:
+            return [Part(stage, None) for stage in stages]
+        if benchmark and not self.stages.benchmarks:
+            raise NoTime("the other logs are timed in their benchmark stage, and this one has none")
+        parts = []
+        for name in self.metric.all_events:
+            holders = [stage for stage in stages if name in stage.events] if stages else self._holders(name)
+            # Only block preconditioners have this event, so a sum that has it must do without it too.
+            if not holders and (name != "PCSetUpOnBlocks" or len(self.metric.all_events) == 1):
+                known = {event for stage in stages or self.stages.by_name.values() for event in stage.events}
+                where = f" in the stage {' or '.join(repr(stage.name) for stage in stages)}" if stages else ""
+                raise NoTime(f"the log has no event {name}{where}; {suggest(name, known)}")
+            parts += [Part(stage, stage.events[name]) for stage in holders]
+        return parts
+
+    def _asked_stage(self, name: str) -> StageEvents:
+        # ex13's stage has had two names, and does not exist with -benchmark_it 0.
+        is_ex13 = name in SOLVE_ONLY and self.metric.all_events == ("KSPSolve",)
+        for candidate in (name, *SOLVE_ONLY, MAIN_STAGE) if is_ex13 else (name,):
+            if candidate in self.stages.by_name:
+                return self.stages.by_name[candidate]
+        raise NoTime(f"the log has no stage {name!r}; {suggest(name, filter(None, self.stages.by_name))}")
+
+    def _holders(self, event: str) -> list[StageEvents]:
+        """With no stage named: the benchmark stages, else all but the warm-up, else wherever the event is."""
+        everywhere = list(self.stages.by_name.values())
+        outer = {stage.name for stage in self.stages.outer}
+        inner = [] if event in _CONTAINERS else [stage for stage in everywhere if stage.name not in outer]
+        last_resort = [stage for stage in everywhere if not is_petsc_own(stage.name)]
+        for stages in (self.stages.benchmarks, self.stages.working + inner, last_resort):
+            if holders := [stage for stage in stages if event in stage.events]:
+                return holders
+        return []
+
+    # ---- Reading the times ----
+
+    def _time(self, part: Part) -> float | None:
+        if part.event is None:
+            waited = not self.is_unsynchronised or synchronises_its_stages(self.report)
+            return self.stages.whole_time(part.stage) if waited else None
+        if not self.is_unsynchronised or part.event.name in SYNCHRONISED_EVENTS:
+            return part.event.time
+        if self.twin and part.is_set_up:
+            event = self.twin.report.event(part.stage.name, part.event.name)
+            return event.time if event else None
+        return None
+
+    def _required_time(self, part: Part) -> float:
+        if (time := self._time(part)) is not None:
+            return time
+        what = part.event.name if part.event else f"the stage {part.stage.name!r}"
+        if self.is_unsynchronised or part.event:
+            raise Unsynchronised(
+                f"{what} has no time: on a GPU it needs -log_view_gpu_time. "
+                f"Without that, only {', '.join(SYNCHRONISED_EVENTS)} wait for the device"
+            )
+        raise NoTime(f"the log gives no time for {what}")
+
+    def _with_set_up(self, parts: list[Part], times: list[float], main: Part) -> Timing:
+        time = sum(times)
+        counted = {(part.stage.name, part.event and part.event.name) for part in parts}
+        timed_stages = {part.stage.name for part in parts}
+        # Where the timed solve does its set-up again, that of a warm-up is no part of its cost.
+        redone = "PCSetUp" in main.stage.events
+        stages = [stage for stage in self.stages.outer if stage.name in timed_stages or not redone]
+        set_up = [Part(stage, event) for stage in stages for event in self.stages.set_up(stage)]
+        left_out = [
+            Part(stage, event)
+            for stage in stages
+            for event in (self.stages.set_up_outside_solver if stage.name in timed_stages else self.stages.set_up)(
+                stage
+            )
+            if (stage.name, event.name) not in counted and (stage.name, None) not in counted
+        ]
+        setup, extra = self._sum(set_up), self._sum(left_out)
+        in_time = sum(seconds for part, seconds in zip(parts, times, strict=True) if part.is_set_up)
+        solver = main.event or main.stage.solver
+        if not solver or solver.name not in SOLVERS:
+            return Timing(time, main, parts, setup if set_up else None, in_time, time, None)
+        one_solve = None
+        if solver.name in LINEAR_SOLVERS and setup is not None and extra is not None:
+            solves = [part.event or part.stage.solver for part in parts if not part.is_set_up]
+            one_solve = max(time + extra - setup, 0) / (sum(event.count or 1 for event in solves if event) or 1)
+        to_solution = None if extra is None else time + extra
+        if one_solve is not None and setup is not None and main.stage in self.stages.benchmarks and not redone:
+            to_solution = setup + one_solve  # a benchmark repeats a solve that a user would do once
+        return Timing(time, main, parts, setup if set_up else None, in_time, to_solution, one_solve)
+
+    def _sum(self, parts: list[Part]) -> float | None:
+        times = [self._time(part) for part in parts]
+        return None if None in times else sum(time or 0.0 for time in times)
+
+
+def _name(stage: StageEvents) -> str:
+    return stage.name or MAIN_STAGE
+
+
+def _is_ex13(stage: StageEvents) -> bool:
+    """In the C ex13 this stage is mostly residual evaluation, and the benchmark is KSPSolve alone."""
+    return stage.name in SOLVE_ONLY and "KSPSolve" in stage.events
+
+
+def _main_product(stage: StageEvents) -> Event | None:
+    product = stage.events.get(PRODUCT)
+    return product if product and (product.stage_pct_flop is None or product.stage_pct_flop >= 50) else None

@@ -1,0 +1,169 @@
+"""Whether what a cell's runs were made of has changed since, which makes the cell stale."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from petscsweep.errors import UserError
+from petscsweep.model import Case, Cell, Manifest, as_text
+from petscsweep.paths import script_module
+from petscsweep.store.folder import Folder
+from petscsweep.store.ingredients import FILE, MODULE, Ingredients, read_ingredients
+from petscsweep.store.records import CellState
+
+SHOWN_CAUSES = 3
+
+
+class Change(NamedTuple):
+    cause: str
+    when: float | None = None  # if given, it counts only for runs that started before then
+
+
+class Freshness:
+    """Nothing is stale where the study file is not at hand, or through a file that is not."""
+
+    def __init__(self, folder: Folder, manifest: Manifest) -> None:
+        self.folder, self.manifest = folder, manifest
+        self.may_write = True  # false for a dry run
+        self.look_again()
+
+    def look_again(self) -> None:
+        self.__dict__.pop("hashes", None)  # jobs add to them
+        self._changes: dict[object, list[Change]] = {}
+        self._matches = cache(lambda pattern: self._contents.matches_of([pattern], self._workdir))
+        self._hash_of = cache(lambda path: self.hashes.of(os.path.join(self._workdir or "", path)))
+
+    def causes(self, cell: Cell, state: CellState) -> list[str]:
+        """Empty unless the cell is stale. A failed cell waits for `rerun`, since its next run may fail as dearly."""
+        if not state.ingredients or state.outcome == "failed" or not self._workdir:
+            return []
+        case = self.manifest.cases[cell.case]
+        inputs = _filled(case.inputs, cell) if case.inputs else ()
+        causes = []
+        for name in state.ingredients:
+            made_of = read_ingredients(str(self.folder.path), name)
+            command = () if made_of.workdir else _filled(case.command[:2], cell)
+            key = name, cell.case, bool(cell.gpus), inputs, command
+            if key not in self._changes:
+                self._changes[key] = self._compare(made_of, case, cell, inputs, command)
+            causes += [cause for cause, when in self._changes[key] if when is None or when > _started(state)]
+        return list(dict.fromkeys(causes))
+
+    @cached_property
+    def _workdir(self) -> str | None:
+        study = self.manifest.study and self.folder.study_file(self.manifest.study)
+        return str(study.parent) if study and study.is_file() else None
+
+    @cached_property
+    def _contents(self) -> Any:
+        return script_module("contents")
+
+    @cached_property
+    def hashes(self) -> Any:
+        return self._contents.Hashes(str(self.folder.derived / "hashes"), self.may_write)
+
+    def keep_hashes(self) -> None:
+        """Once it is certain that this is no dry run."""
+        self.may_write = True
+        self.hashes.start_remembering()
+
+    def _compare(
+        self, made_of: Ingredients, case: Case, cell: Cell, inputs: tuple[str, ...], command: tuple[str, ...]
+    ) -> list[Change]:
+        from petscsweep.study.settings import settings_of
+
+        changes = []
+        if made_of.driver and made_of.driver[1] != script_module("revisions").REVISIONS.get(made_of.driver[0]):
+            changes.append(Change(f"the bundled {made_of.driver[0]} has changed"))
+        if not made_of.workdir:
+            return changes + self._changed_command(made_of, command)
+        now = settings_of(case, cell)
+        keys = sorted(now.keys() | made_of.settings.keys())
+        changes += [Change(f"the site's {k} has changed") for k in keys if now.get(k) != made_of.settings.get(k)]
+        return changes + self._changed_files(made_of) + self._changed_inputs(made_of, inputs)
+
+    def _changed_command(self, made_of: Ingredients, command: tuple[str, ...]) -> list[Change]:
+        """Runs from 0.2.0 recorded one file."""
+        from petscsweep.study.programs import code_file
+
+        if not (made_of.command and command and self._can_run_here()):
+            return []
+        code = code_file(command)
+        is_system = self._contents.is_system_file(os.path.join(self._workdir or "", code))
+        return [] if is_system or self._hash_of(code) in (None, made_of.command) else [Change(f"{code} has changed")]
+
+    def _changed_files(self, made_of: Ingredients) -> list[Change]:
+        elsewhere = self._is_elsewhere(made_of)
+        changes = []
+        for path, (kind, digest) in made_of.files.items():
+            is_outside = os.path.isabs(path)
+            is_source = kind in (FILE, MODULE) or path.endswith(".py")
+            if (elsewhere and (is_outside or not is_source)) or self._hash_of(path) in (None, digest):
+                continue
+            # A compute node can have its own file at this path. Then the one seen here was there before the run.
+            may_be_another = is_outside and self.manifest.scheduler != "local"
+            changes.append(Change(f"{path} has changed", _last_change(path) if may_be_another else None))
+        return changes
+
+    def _changed_inputs(self, made_of: Ingredients, inputs: tuple[str, ...]) -> list[Change]:
+        changes = []
+        for pattern in inputs:
+            present = self._matches(pattern)
+            recorded = made_of.inputs.get(pattern)
+            for path in (path for path in present if path not in made_of.files):
+                if recorded is not None:
+                    changes.append(Change(f"{path} is new"))
+                else:  # the study did not name it then, so only its date can tell
+                    changes.append(Change(f"{path} has changed", Path(self._workdir or "", path).stat().st_mtime))
+            if present and recorded and not self._is_elsewhere(made_of):
+                changes += [Change(f"{path} is gone") for path in sorted(set(recorded) - set(present))]
+        return changes
+
+    def _is_elsewhere(self, made_of: Ingredients) -> bool:
+        """A copy on another machine, whose programs and libraries have nothing to do with these runs."""
+        if made_of.workdir == os.path.realpath(self._workdir or ""):
+            return False
+        return made_of.host != os.uname().nodename if made_of.host else not self._can_run_here()
+
+    def _can_run_here(self) -> bool:
+        from petscsweep.launch.schedulers import scheduler_for
+
+        submit = getattr(scheduler_for(self.manifest.scheduler or "local"), "submit_command", None)
+        return not submit or bool(shutil.which(submit[0]))
+
+
+def in_words(causes: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(causes))
+    more = f"; and {len(distinct) - SHOWN_CAUSES:,} more" if len(distinct) > SHOWN_CAUSES else ""
+    return "; ".join(distinct[:SHOWN_CAUSES]) + more
+
+
+def _filled(texts: tuple[str, ...], cell: Cell) -> tuple[str, ...]:
+    if not any("{" in text for text in texts):
+        return texts
+    from petscsweep.study.recipe import fill
+
+    values = {"python": "python"} | {name: as_text(value) for name, value in cell.variables().items()}
+    filled = []
+    for text in texts:
+        with suppress(UserError):
+            filled.append(fill(text, values))
+    return tuple(filled)
+
+
+def _started(state: CellState) -> float:
+    try:
+        return datetime.fromisoformat(state.started or "").timestamp() + 1  # it is given in whole seconds
+    except ValueError:
+        return 0.0
+
+
+def _last_change(path: str) -> float:
+    """Of the file, or of a link on the way to it."""
+    links = [place for place in (Path(path), *Path(path).parents) if place.is_symlink()]
+    return max([os.stat(path).st_ctime, *(link.lstat().st_ctime for link in links)])

@@ -1,0 +1,102 @@
+"""What runs were made of, as their jobs recorded it, and whether two of them were made of the same."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from hashlib import blake2b
+
+import msgspec
+from msgspec import Struct
+
+from petscsweep.files import read_text
+from petscsweep.paths import script_module
+
+PROGRAM, LIBRARY, MODULE, FILE = "program", "library", "module", "file"
+UNKNOWN = "unknown"
+_ONLY_BINARY = "binary "
+
+
+class Ingredients(Struct, frozen=True, dict=True):
+    """ingredients/NAME.json, which scripts/recorder.py writes. Paths are from the study's folder, or absolute."""
+
+    workdir: str | None = None  # None for a run from before these were recorded
+    host: str | None = None  # of a local run
+    driver: tuple[str, int] | None = None  # a bundled driver, and its revision
+    command: str | None = None  # the hash of the command's own program or script
+    settings: dict[str, str] = {}
+    inputs: dict[str, list[str]] = {}  # pattern -> what it matched
+    files: dict[str, tuple[str, str]] = {}  # path -> kind, hash
+
+    @cached_property
+    def code(self) -> dict[str, object]:
+        """By role and not by path, because a series may have a copy of one program for each size."""
+        code: dict[str, object] = {"driver": self.driver, "command": self.command}
+        if self.workdir:
+            for role, kinds in (("program", (PROGRAM, MODULE)), ("libraries", (LIBRARY,))):
+                code[role] = _digest(sorted({digest for kind, digest in self.files.values() if kind in kinds}))
+            code["site"] = _digest(sorted(self.settings.items()))
+        return {role: value for role, value in code.items() if value}
+
+    @cached_property
+    def identity(self) -> dict[str, object]:
+        return self.code | {f"file {path}": digest for path, (kind, digest) in self.files.items() if kind == FILE}
+
+    def differences(self, other: "Ingredients") -> list[str]:
+        """In words, for a comparison."""
+        names = [f"the bundled {self.driver[0]}"] if self.driver and other.driver not in (None, self.driver) else []
+        if self.workdir and other.workdir:
+            keys = self.settings.keys() | other.settings.keys()
+            names += [f"the site's {key}" for key in sorted(keys) if self.settings.get(key) != other.settings.get(key)]
+            for own, rest in ((self, other), (other, self)):
+                known = {digest for _, digest in rest.files.values()}
+                names += [os.path.basename(path) for path, (_, digest) in own.files.items() if digest not in known]
+        elif self.command and other.command not in (None, self.command):
+            names.append("the program")
+        return list(dict.fromkeys(names))
+
+
+def _digest(value: object) -> str:
+    return blake2b(repr(value).encode(), digest_size=6).hexdigest()
+
+
+def name_in(info: dict[str, str]) -> str:
+    """Empty for an imported log."""
+    return info.get("ingredients") or (_ONLY_BINARY + info["binary"] if info.get("binary") else "")
+
+
+@lru_cache(maxsize=1 << 14)
+def read_ingredients(results: str, name: str) -> Ingredients:
+    if name.startswith(_ONLY_BINARY):
+        binary = name.removeprefix(_ONLY_BINARY)
+        driver = script_module("revisions").EARLIER_HASHES.get(binary)
+        return Ingredients(driver=driver, command=None if driver else binary)
+    try:
+        # The standard decoder, because a path need not be valid Unicode.
+        return msgspec.convert(json.loads(read_text(f"{results}/ingredients/{name}.json")), Ingredients)
+    except (ValueError, msgspec.ValidationError):
+        return Ingredients()
+
+
+def vintages(results: str, names: Iterable[str]) -> dict[str, str]:
+    """Runs may be pooled or set in one series only if they get the same value here.
+
+    Only what is known to differ counts, so a file that one size alone reads parts no series.
+    """
+    identities = {name: read_ingredients(results, name).identity if name else {} for name in set(names)}
+    seen: defaultdict[str, set[object]] = defaultdict(set)
+    for identity in identities.values():
+        for key, value in identity.items():
+            seen[key].add(value)
+    contested = {key for key, values in seen.items() if len(values) > 1}
+    return {
+        name: _digest(sorted(item for item in identity.items() if item[0] in contested))
+        for name, identity in identities.items()
+    }
+
+
+def build_name(results: str, platform: str, name: str) -> str:
+    """The `build` column: PETSc, the machine and the code that ran."""
+    code = read_ingredients(results, name).code if name else {}
+    return _digest((platform, sorted(code.items())))[:8] if code else platform

@@ -1,0 +1,51 @@
+"""The site settings that can change a run's time. Each run records them, so that a change makes its cell stale."""
+
+import os
+import re
+from hashlib import blake2b
+from pathlib import Path
+
+from petscsweep.model import Case, Cell
+from petscsweep.study.site import Site
+
+_ALWAYS = ("setup", "launcher", "launcher_args", "mpiexec", "mpi", "cores_per_node")
+_ON_GPUS = ("gpus_per_node", "gpu_binding", "gpu_order", "gpu_aware_args", "gpu_aware_env", "mps_args")
+# Submit arguments that decide when a job runs, or who hears of it, and not on what.
+_BOOKKEEPING = re.compile(
+    r"(--(account|begin|comment|deadline|dependency|error|exclude|hold|job-name|mail-\w+|nice|(no-)?requeue|output"
+    r"|partition|qos|reservation|time(-min)?|wckey)\b|-[ABGHJNPUWbdeopqtuwx]\b)"
+)
+_SOURCED = re.compile(r"""(?:^|[;&|]\s*)\s*(?:source|\.)\s+["']?([^\s;&|"']+)""", re.MULTILINE)
+
+
+def site_settings(site: Site, folder: Path, *, uses_python: bool) -> dict[str, str]:
+    values = {name: getattr(site, name) for name in (*_ALWAYS, *_ON_GPUS)}
+    values["submit_args"] = _without_bookkeeping(site.submit_args)
+    if uses_python:
+        values["python"] = site.python
+    return {name: _digest(value, folder) for name, value in values.items() if value}
+
+
+def settings_of(case: Case, cell: Cell) -> dict[str, str]:
+    return {name: digest for name, digest in case.settings.items() if cell.gpus or name not in _ON_GPUS}
+
+
+def sourced_files(site: Site) -> list[str]:
+    return [os.path.expanduser(path) for line in site.setup for path in _SOURCED.findall(line)]
+
+
+def _without_bookkeeping(arguments: tuple[str, ...]) -> list[str]:
+    kept, skipping = [], False
+    for word in arguments:
+        if word.startswith("-"):
+            skipping = bool(_BOOKKEEPING.match(word))
+        if not skipping:
+            kept.append(word)
+    return kept
+
+
+def _digest(value: object, folder: Path) -> str:
+    """The same wherever the study lies, and whoever's home it is read in."""
+    if isinstance(value, str):
+        value = value.removeprefix(f"{folder}/").removeprefix(f"{Path.home()}/")
+    return blake2b(repr(value).encode(), digest_size=6).hexdigest()

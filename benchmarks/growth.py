@@ -26,7 +26,7 @@ FINISHED = {
     "snakemake, nothing to do": SNAKEMAKE,
     "snakemake, rerun one cell": [*SNAKEMAKE, "--config", f"rerun={ONE_CELL}"],
     "report": [PETSCSWEEP, "report", "study.yaml"],
-    "compare": [PETSCSWEEP, "compare", "study@1", "study"],
+    "compare": [PETSCSWEEP, "compare", "study", "other"],
 }
 COUNTED_AT = 1_000
 
@@ -40,6 +40,19 @@ def finish_every_cell(folder):
         os.makedirs(real.parent / cell.id, exist_ok=True)
         for name, content in files.items():
             (real.parent / cell.id / name).write_bytes(content)
+
+
+def second_side(folder):
+    """The same logs as runs of another job, so that there is something to compare with."""
+    other = folder / "results/other"
+    shutil.copytree(
+        folder / "results/study", other, copy_function=os.link, ignore=shutil.ignore_patterns(".*", "*.csv")
+    )
+    for info in other.glob("cells/*/*.info"):
+        text = info.read_text()
+        info.unlink()
+        info.write_text(text.replace("\njob ", "\njob other-"))
+    measure([PETSCSWEEP, "table", "other"], cwd=folder)
 
 
 def file_calls(command, folder):
@@ -65,6 +78,7 @@ def main():
                 if commands is FINISHED:
                     finish_every_cell(folder)
                     costs[FIRST_TABLE].append(measure(FINISHED["table"], cwd=folder))
+                    second_side(folder)
                 for label, command in commands.items():
                     costs[label].append(typical(lambda: measure(command, cwd=folder), slow=2))  # noqa: B023
                     if cells == COUNTED_AT:

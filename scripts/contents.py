@@ -6,8 +6,10 @@ import json
 import os
 import re
 import time
+from contextlib import suppress
+from functools import lru_cache
 from stat import S_ISREG
-from typing import Dict, Iterable, List, Optional, Tuple
+from typing import Dict, Iterable, List, Optional, Set, Tuple
 
 Version = Tuple[str, int, int, int]  # path, size, and the times of the last write and the last change
 
@@ -15,11 +17,12 @@ Version = Tuple[str, int, int, int]  # path, size, and the times of the last wri
 SETTLED = 2.0
 LARGE = 1 << 24
 
-_SYSTEM = re.compile(r"/(usr/)?(s?bin|lib(32|64|exec)?)/|/(etc|dev(?!/shm)|proc|sys)/")
+_SYSTEM = re.compile(r"/(usr/)?(s?bin|lib(32|64|exec)?)/|/(etc|dev(?!/shm)|proc|sys)/|.*/lib(cuda|nvidia-[\w-]+)\.so")
 _SEPARATORS = re.compile(r"""[\s=,:;&|<>()"'`]+""")
 _VARIABLE_START = re.compile(r"^(\$\{?\w+\}?)?/")
 
 
+@lru_cache(maxsize=1 << 14)
 def is_system_file(path: str) -> bool:
     return bool(_SYSTEM.match(os.path.realpath(path)))
 
@@ -84,7 +87,8 @@ class Hashes:
             status = os.stat(path)
             if not S_ISREG(status.st_mode):
                 return None
-            version = (os.path.abspath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            place = os.path.realpath(path) if status.st_size >= LARGE else os.path.abspath(path)
+            version = (place, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
             if version in self.known:
                 return self.known[version]
             digest = _sha256(path)
@@ -117,3 +121,35 @@ def _sha256(path: str) -> str:
         for block in iter(lambda: stream.read(1 << 20), b""):
             digest.update(block)
     return digest.hexdigest()
+
+
+class Outputs:
+    """The files that a case's runs write. Cells that only name one, or whose `inputs` cover it, do not depend on it.
+
+    A file counts only as a run left it, so one that was mistaken for an output is watched again from its next edit.
+    """
+
+    def __init__(self, results: str, workdir: str) -> None:
+        self.file, self.workdir = os.path.join(results, "outputs.jsonl"), workdir
+        self.versions: Set[Tuple[object, ...]] = set()
+        self.read_up_to = 0
+
+    def has(self, case: str, path: str) -> bool:
+        try:
+            with open(self.file, "rb") as stream:
+                stream.seek(self.read_up_to)
+                for line in stream:
+                    self.read_up_to += len(line) if line.endswith(b"\n") else 0
+                    with suppress(ValueError, TypeError):
+                        self.versions.add(tuple(json.loads(line)))
+            return self._version(case, path) in self.versions
+        except OSError:
+            return False
+
+    def add(self, case: str, path: str) -> None:
+        with open(self.file, "a") as stream:
+            stream.write(json.dumps(self._version(case, path)) + "\n")
+
+    def _version(self, case: str, path: str) -> Tuple[object, ...]:
+        status = os.stat(os.path.join(self.workdir, path))
+        return case, path, status.st_size, status.st_mtime_ns

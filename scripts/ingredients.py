@@ -12,6 +12,7 @@ from contents import Hashes, is_system_file, pieces_of
 
 PROGRAM, LIBRARY, MODULE, FILE = "program", "library", "module", "file"
 HERE = os.path.dirname(os.path.abspath(__file__))
+MOST_FOLDERS = 8
 LONGEST_SCRIPT = 1 << 18
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -49,21 +50,35 @@ class Survey:
         self.kinds: Dict[str, str] = {}
         self.folders = ["."]  # where a wrapper may have gone, or may find its libraries
         self.texts: List[str] = []  # the command, and the scripts and options files that it names
+        self.names: Set[str] = set()
+        self.linked: Set[str] = set()  # the system's libraries too
         self.python: Optional[str] = None
         self.add_program(words[0])
         self.read_words([*assignments, *words, *os.environ.get("PETSC_OPTIONS", "").split()])
 
-    def read_words(self, words: List[str], folder: str = ".") -> None:
+    def read_words(self, words: List[str]) -> None:
         self.texts.append(" ".join(words))
         for index, word in enumerate(words):
             is_options = "options_file" in word or (index > 0 and "options_file" in words[index - 1])
             for piece in pieces_of(word):
                 if not self.python and _PYTHON.fullmatch(os.path.basename(piece)):
                     self.python = self.on_path(piece)
-                for path in dict.fromkeys((piece, os.path.join(folder, piece))):
-                    self.add_named(path, is_options)
+                self.add_name(piece, is_options)
+                if self.python and piece.isidentifier():  # a module to be imported by its name
+                    self.add_name(f"{piece}.py")
 
-    def add_named(self, path: str, is_options: bool = False) -> None:
+    def add_name(self, name: str, is_options: bool = False) -> None:
+        """From any folder that has been named so far, since a wrapper may have gone there."""
+        self.names.add(name)
+        for folder in self.folders[:MOST_FOLDERS] if name[0] not in "/-" else ["."]:
+            self.add_path(os.path.join(folder, name), is_options)
+
+    def look_again(self) -> None:
+        """For the files that have appeared during the run."""
+        for name in sorted(self.names):
+            self.add_name(name)
+
+    def add_path(self, path: str, is_options: bool = False) -> None:
         path = os.path.normpath(path) if ".." not in path else path
         if path in self.kinds or path in self.folders or not os.path.exists(path) or is_system_file(path):
             return
@@ -75,8 +90,8 @@ class Survey:
             if (is_options or is_script) and os.path.getsize(path) < LONGEST_SCRIPT and start_of(path):
                 with open(path, errors="surrogateescape") as stream:
                     text = _COMMENT.sub("", stream.read())
-                self.add_named(os.path.dirname(path) or ".")
-                self.read_words(text.split(), os.path.dirname(path) or ".")
+                self.add_path(os.path.dirname(path) or ".")
+                self.read_words(text.split())
 
     def on_path(self, name: str) -> Optional[str]:
         return shutil.which(name, path=self.env.get("PATH"))
@@ -85,7 +100,7 @@ class Survey:
         """PETSc reports the name that a program was started by, from whatever folder or container it was in."""
         places = [os.path.join(folder, name.lstrip("/")) for folder in self.folders]
         for path in filter(None, [name, self.on_path(name), *places]):
-            self.add_named(path)
+            self.add_path(path)
             path = os.path.normpath(path) if ".." not in path else path
             if path in self.kinds and is_python(path):
                 self.kinds[path] = PROGRAM
@@ -106,8 +121,10 @@ class Survey:
                 self.add_libraries(linked_to(path, self.hashes.of(path), loader_settings(env)))
 
     def add_libraries(self, paths: Iterable[str]) -> None:
-        for path in paths:
-            self.kinds.setdefault(path, LIBRARY)
+        for path in (path for path in paths if path not in self.linked):
+            self.linked.add(path)
+            if not is_system_file(path):
+                self.kinds.setdefault(path, LIBRARY)
 
     def imports_of(self, python: str, script: str) -> List[str]:
         """Asked again only when one of the files has changed, since it may then import others."""
@@ -134,7 +151,7 @@ def loader_settings(env: Dict[str, str]) -> Environment:
 def linked_to(path: str, version: Optional[str], env: Environment) -> List[str]:
     """`version` makes a rebuilt file be asked again."""
     found: List[str] = _LINKED.findall(output_of(["ldd", os.path.abspath(path)], dict(env)))
-    return [library for library in found if not is_system_file(library)]
+    return found
 
 
 def output_of(command: List[str], env: Dict[str, str]) -> str:

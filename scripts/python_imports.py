@@ -15,7 +15,9 @@ MOST_FILES = 1000
 GENERAL = {"numpy", "scipy", "matplotlib", "pandas", "sympy", "setuptools", "pkg_resources", "pytest", "IPython"}
 
 _STANDARD = os.path.dirname(os.__file__) + "/"
-_IMPORT = re.compile(r"(?:^|;)[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*|[^\n#;]*)", re.MULTILINE)
+_CHANGES_PATH = re.compile(r"sys\.path\b.*")
+_TEXT = re.compile(r"""["'](?:\{[^}]*\})?([^"'{}]+)["']""")
+_IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*|[^\n#;]*)", re.MULTILINE)
 
 
 def files_of(folder: str, parts: List[str]) -> Iterator[str]:
@@ -41,6 +43,10 @@ def absolute(parts: List[str]) -> Iterator[str]:
 def imported_by(path: str) -> Iterator[str]:
     with open(path, errors="replace") as stream:
         text = stream.read()
+    for line in _CHANGES_PATH.findall(text):
+        for name in _TEXT.findall(line):
+            places = (os.path.join(os.path.dirname(path), name.lstrip("/")), os.path.abspath(name))
+            sys.path[:0] = [os.path.normpath(place) for place in places if os.path.isdir(place)][:1]
     for source, listed in _IMPORT.findall(text):
         dots = len(source) - len(source.lstrip("."))
         for name in re.findall(r"(?:^|[,(])\s*([\w.]+|\*)", re.sub(r"#.*", "", listed)):

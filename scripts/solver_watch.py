@@ -4,7 +4,6 @@ Runs in the job, so it needs only the standard library of Python 3.6 or later.
 """
 
 import re
-import struct
 from functools import lru_cache
 from typing import Dict, Iterable, List, Optional, Set
 
@@ -16,15 +15,18 @@ WATCH: Dict[str, Optional[str]] = {
     "eps": None,
 }
 MOST_PREFIXES = 40
-LONGEST_SCAN = 1 << 26
+MOST_NUMBERED = 8
 
 # What PETSc adds to a prefix for a solver inside another. Those stop at their limit by design.
 _INNER = re.compile(
     r"(^|_)(mg|mg_levels|mg_coarse|sub|fieldsplit|ksp|pc|redundant|redistribute|telescope|npc|fas|st|snes|ts|tao|eps"
-    r"|esteig|est|lsc|deflation|hmg|patch|hybridization|condensed_field|assembled|aux|pmg|mpi|mpi_linear_solver_server)_"
+    r"|esteig|est|lsc|deflation|hmg|patch|hybridization|condensed_field|assembled|pmg|mpi|mpi_linear_solver_server)_"
 )
-_IN_OPTION = re.compile(rb"(?<![\w-])-([A-Za-z]\w{0,60}?_)(?:ksp|pc|snes|tao|eps)_[a-z]")
+_IN_OPTION = re.compile(
+    rb"(?<![\w-])-(?!(?:ksp|pc|snes|tao|eps)_)([A-Za-z]\w{0,60}?)(?:(?<=_)(?:ksp|pc|snes|tao|eps)_|(?:ksp|pc|snes)_type)"
+)
 _CONSTANT = re.compile(rb"""(?<=[\0"'])[A-Za-z][A-Za-z0-9_]{0,40}_(?=[\0"'])""")
+_NUMBERED = re.compile(rb"""(?<=[\0"'])([A-Za-z]\w{0,40})(?:%l{0,2}[di]|\{\w*\})_(?=[\0"'])""")
 _GIVEN_IN_PYTHON = re.compile(rb"""options_?prefix\s*[=(]\s*["'](\w{1,40})["']""", re.IGNORECASE)
 
 
@@ -36,27 +38,10 @@ def is_inner(prefix: str) -> bool:
 def prefixes_in(text: bytes) -> Set[str]:
     """A guess costs only an option that is never read, so anything that looks like a prefix is taken for one."""
     found = _IN_OPTION.findall(text) + _CONSTANT.findall(text)
-    found += [name.rstrip(b"_") + b"_" for name in _GIVEN_IN_PYTHON.findall(text)]
+    found += [b"%s%d_" % (name, number) for name in _NUMBERED.findall(text) for number in range(MOST_NUMBERED)]
+    # Firedrake adds the underscore, and petsc4py does not.
+    found += [form for name in _GIVEN_IN_PYTHON.findall(text) for form in (name, name.rstrip(b"_") + b"_")]
     return {name for name in (prefix.decode() for prefix in found) if not is_inner(name)}
-
-
-def constants_of(path: str) -> bytes:
-    """A text file, or the string constants of a compiled one."""
-    with open(path, "rb") as stream:
-        header = stream.read(64)
-        if not header.startswith(b"\x7fELF\x02\x01"):
-            return b"" if b"\0" in header else header + stream.read(LONGEST_SCAN)
-        table, size, count, names_index = struct.unpack_from("<Q10xHHH", header, 40)
-        stream.seek(table)
-        sections = [struct.unpack_from("<I20xQQ", stream.read(size)) for _ in range(count)]
-
-        def content(index: int) -> bytes:
-            stream.seek(sections[index][1])
-            return stream.read(min(sections[index][2], LONGEST_SCAN))
-
-        names = content(names_index) if sections else b""
-        wanted = [index for index, section in enumerate(sections) if names.startswith(b".rodata", section[0])]
-        return b"\0" + b"\0".join(map(content, wanted))
 
 
 def watch_options(prefixes: Iterable[str], solvers: Iterable[str], given: str) -> List[str]:

@@ -21,6 +21,26 @@ TUTORIALS = {
     "ts13": "ts/tutorials/ex13",
     "torsion": "tao/unconstrained/tutorials/eptorsion2",
 }
+# A linear solve, with places for a test to put statements of its own.
+SOLVER = """
+#include <petscksp.h>
+static void solve(void) {
+  Mat A; Vec x, b; KSP ksp;
+  MatCreateConstantDiagonal(PETSC_COMM_WORLD, PETSC_DECIDE, PETSC_DECIDE, 9000, 9000, 2, &A);
+  MatCreateVecs(A, &x, &b); VecSet(b, 1);
+  KSPCreate(PETSC_COMM_WORLD, &ksp); KSPSetOperators(ksp, A, A); KSPSetFromOptions(ksp); KSPSolve(ksp, b, x);
+}
+int main(int argc, char **argv) {
+  int rank;
+  MPI_Init(&argc, &argv); MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  BEFORE;
+  PetscInitialize(&argc, &argv, NULL, NULL);
+  solve();
+  AFTER;
+  PetscFinalize();
+  return MPI_Finalize();
+}
+"""
 
 
 def compile_c(petsc, source, target, *flags):

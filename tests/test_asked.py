@@ -5,31 +5,11 @@ import re
 
 import pytest
 
-from building import compile_c
+from building import SOLVER, compile_c
 from petsc_printer import report, row, solve
 from petscsweep import read_log
 from petscsweep.logs.source import BLOCK, read_blocks
 from support import DATA, DIRECT
-
-SOLVER = """
-#include <petscksp.h>
-static void solve(void) {
-  Mat A; Vec x, b; KSP ksp;
-  MatCreateConstantDiagonal(PETSC_COMM_WORLD, PETSC_DECIDE, PETSC_DECIDE, 9000, 9000, 2, &A);
-  MatCreateVecs(A, &x, &b); VecSet(b, 1);
-  KSPCreate(PETSC_COMM_WORLD, &ksp); KSPSetOperators(ksp, A, A); KSPSetFromOptions(ksp); KSPSolve(ksp, b, x);
-}
-int main(int argc, char **argv) {
-  int rank;
-  MPI_Init(&argc, &argv); MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  BEFORE;
-  PetscInitialize(&argc, &argv, NULL, NULL);
-  solve();
-  AFTER;
-  PetscFinalize();
-  return MPI_Finalize();
-}
-"""
 
 
 @pytest.fixture
@@ -151,6 +131,33 @@ def test_another_ranks_output_in_the_event_table_loses_no_time(tmp_path, name):
         (read,) = read_log(tmp_path / "log")
         assert read.complete, text[at - 130 : at] + chatter
         assert [(e.stage, e.name, e.count, e.time) for e in read.events] == [(e.stage, e.name, e.count, e.time) for e in whole.events]  # fmt: skip
+
+
+def test_another_ranks_output_in_the_footer_costs_no_run_and_no_verdict(work):
+    clean = solve(1, options=[f"{name} # (source: command line)" for name in ("-options_left", "-ksp_converged_reason ::failed")])  # fmt: skip
+    (work.path / "0").write_text(clean)
+    (work.path / "1").write_text(clean.replace("::failed", "::failedrank 1\n").replace("debugging=0", "debugging=0rank 1\n"))  # fmt: skip
+    work.command("app", "echo >>count; cat $(($(wc -l <count) % 2))")
+    work.study(site=DIRECT, repeats=2, cases={"app": {"command": ["bin/app"], "sweep": {"ranks": 1}}})
+    work.run()
+    assert [work.table()[0][name] for name in ("runs", "converged", "findings")] == ["2", "yes", ""]
+
+
+@pytest.mark.parametrize(
+    ("naming", "prefix"),
+    [('PetscStrncpy(name, "aux_", 20)', "aux_"), ('snprintf(name, 20, "species%d_", 2)', "species2_"), ("name[0] = 'q'; name[1] = 0", None)],
+)  # fmt: skip
+def test_a_solver_whose_prefix_only_the_program_knows_does_not_fail_unseen(app, naming, prefix):
+    another = f"""char name[20]; Mat A; Vec x, b; KSP ksp; {naming};
+      MatCreateSeqAIJ(PETSC_COMM_SELF, 2, 2, 2, NULL, &A); MatSetValue(A, 0, 0, 1, INSERT_VALUES);
+      MatSetValue(A, 1, 1, 0, INSERT_VALUES); MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY);
+      MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY); MatCreateVecs(A, &x, &b); VecSet(b, 1);
+      KSPCreate(PETSC_COMM_SELF, &ksp); KSPSetOptionsPrefix(ksp, name); KSPSetOperators(ksp, A, A);
+      KSPSetType(ksp, KSPPREONLY); PC pc; KSPGetPC(ksp, &pc); PCSetType(pc, PCLU);
+      KSPSetFromOptions(ksp); KSPSolve(ksp, b, x)"""
+    (row,) = app(after=another, status=1 if prefix else 0)
+    expected = ("no", f"DIVERGED_PC_FAILED in the solver {prefix}") if prefix else ("unknown", None)
+    assert (row["converged"], row["detail"]) == expected
 
 
 def test_stage_4000_of_5000_has_its_time(work):

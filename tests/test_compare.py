@@ -111,6 +111,21 @@ def test_runs_are_not_compared_with_themselves(work):
     assert [record["verdict"] for record in work.json("compare", "study@1", "study")] == ["same runs", "unsure"]
 
 
+def test_more_repeats_do_not_reopen_an_earlier_attempt(work):
+    work.behaving("a")
+    work.run()
+    work("rerun", "study.yaml", "--where", "true")
+    work.behaving("a", repeats=2)
+    work.run()
+    assert work.json("compare", "study@1", "study@2")[0]["change"] == 0
+
+
+def test_a_gate_that_compared_nothing_does_not_pass(work):
+    work.imported({"1": "[0]PETSC ERROR: Out of memory.\n"}, "{ranks}", name="a", status=1)
+    work.imported({"1": solve(1)}, "{ranks}", name="b")
+    assert "no cell has a time on both sides" in work("compare", "a", "b", "--fail-above", "10%", status=2).err
+
+
 def test_compare_says_when_the_runs_are_unlike(work):
     logs = [DATA / f"h200/ex13_cuda_{name}.txt" for name in ("refine5_ranks1", "refine4_ranks1_untimed")]
     assert work.json("compare", *logs)[0]["unlike_in"] == "unknowns, -log_view_gpu_time"

@@ -328,3 +328,14 @@ def test_comparing_attempts_after_a_partial_rerun(work):
     verdicts = [record["verdict"] for record in work.json("compare", "study@1", "study@2", "--fail-above", "1%")]
     assert verdicts == ["only in A", "unsure"]
     assert work("diagnose", work.results).out.count("nothing looks wrong") == 3
+
+
+def test_a_python_solver_with_a_prefix_that_no_option_names(work, petsc):
+    (work.path / "app.py").write_text(
+        "import sys, petsc4py\npetsc4py.init(sys.argv)\nfrom petsc4py import PETSc\n"
+        "A = PETSc.Mat().createConstantDiagonal((8, 8), float('nan'))\nx, b = A.createVecs()\nb.set(1)\n"
+        "ksp = PETSc.KSP().create()\nksp.setOptionsPrefix('flow_')\nksp.setOperators(A)\nksp.setFromOptions()\n"
+        "ksp.solve(b, x)\n"
+    )
+    work.study(site="local", repeats=1, cases={"mine": {"command": ["{python}", "app.py"], "sweep": {"ranks": 1}}})
+    assert "in the solver flow_" in work.run(status=1).out

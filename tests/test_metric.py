@@ -78,10 +78,13 @@ def test_the_metric_follows_the_logs_as_they_are_added(work, table):
     assert [cell["status"] for cell in work.json("status", "old")] == ["failed", "done"]
 
 
-def test_a_stage_that_another_library_solves_in_some_logs_is_timed_whole_in_all(table):
+def test_a_stage_that_another_library_solves_in_some_logs_is_timed_whole_in_all(work, table):
     own = report({"Main Stage": (9, []), "Poisson": (4, [row("KSPSolve", 1, 3)])})
-    rows = table({"gamg": own, "other": report({"Main Stage": (9, []), "Poisson": (2, [])})})
+    other = report({"Main Stage": (9, []), "Poisson": (2, [])})
+    rows = table({"gamg": own, "other": other})
     assert times(rows) == [4, 2] and rows[0]["metric"] == "stage 'Poisson'"
+    rivals = work.imported({"cpu": own, "cuda": other}, "{backend}", name="rivals")
+    assert [row["best"] for row in rivals] == ["false", "false"]  # the other library's set-up could be anywhere
 
 
 def test_assembly_and_output_are_no_part_of_a_solve(table):
@@ -90,8 +93,9 @@ def test_assembly_and_output_are_no_part_of_a_solve(table):
     assert times(table({"a": report(stages)})) == [3.5]
 
 
-def test_a_stage_pushed_inside_a_solve_is_not_added_to_it(table):
-    stages = {"Main Stage": (1, []), "Outer": (2, [row("KSPSolve", 1, 10)]), "Schur": (8, [row("KSPSolve", 40, 7)])}
+@pytest.mark.parametrize("calls", [1, 40])
+def test_a_stage_pushed_inside_a_solve_is_not_added_to_it(table, calls):
+    stages = {"Main Stage": (1, []), "Outer": (2, [row("KSPSolve", 1, 10)]), "Schur": (8, [row("KSPSolve", calls, 7)])}
     assert times(table({"a": report(stages)})) == [10]
 
 
@@ -99,6 +103,39 @@ def test_a_stage_pushed_inside_a_solve_is_not_added_to_it(table):
 def test_old_releases_have_the_set_up_inside_kspsolve(table, version, expected):
     log = report({"Main Stage": (9, [row("PCSetUp", 1, 1), row("KSPSolve", 1, 3)])}, version=version)
     assert times(table({"a": log})) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "metric", "events"),
+    [
+        ("projection.log", "PCSetUp + TSStep + KSPSolve", ["PCSetUp", "TSStep", "KSPSolve"]),
+        ("adjoint.log", "TSStep + TSAdjointStep", ["TSStep", "TSAdjointStep"]),
+        ("eps_set_up_first.log", "EPSSetUp + EPSSolve", ["EPSSetUp", "EPSSolve"]),
+        ("eps_set_up_inside.log", "EPSSolve", ["EPSSolve"]),
+        ("newton_and_lu.log", "stage 'Main Stage'", ["0:      Main Stage:"]),
+    ],
+)
+def test_solvers_that_run_one_after_another(table, name, metric, events):
+    log = (DATA / "solvers" / name).read_text()
+    (only,) = table({"a": log})
+    expected = sum(float(re.search(rf"(?m)^ ?{event} .*?(\d\.\d{{4}}e\S+)", log)[1]) for event in events)
+    assert (only["metric"], only["time"]) == (metric, pytest.approx(expected))
+
+
+def test_a_flamegraph_shows_what_lies_outside_the_solver(table):
+    log = (DATA / "solvers/newton_and_lu.flame").read_text()
+    solving = [line for line in log.splitlines() if re.search("SNESSolve|KSPSolve|PCSetUp", line)]
+    assert times(table({"a": log})) == [sum(int(line.split()[-1]) for line in solving) / 1e6]
+
+
+def test_a_product_in_passing_is_not_the_metric(table):
+    (only,) = table({"a": "Interpolate 9000000\nInterpolate;MatMatMultNum 1000\n"})
+    assert (only["metric"], only["time"]) == ("the whole run", pytest.approx(9.001))
+
+
+def test_an_unnumbered_release_does_not_count_the_blocks_set_up_twice(table):
+    rows = [row("PCSetUp", 2, 4), row("PCSetUpOnBlocks", 1, 3.9), row("KSPSolve", 1, 1)]
+    assert table({"a": report({"Main Stage": (9, rows)}, version="unknown")})[0]["setup_time"] == 4
 
 
 def test_with_no_solver_it_is_the_whole_run(table):

@@ -28,6 +28,14 @@ RUNS = {
     "shell": (log(LIMIT.replace("Linear", "Linear schur_") * 9 + SOLVED), "done", "yes"),
     "counted": (log(options=["-ksp_max_it 20"], events=[row("PCApply", 21, 0.5)]), "done", "no"),
     "no-norm": (log(options=[*WATCHED, "-ksp_norm_type none"]), "done", "no"),
+    "preonly-in-code": (log(options=[*WATCHED, "-pc_type jacobi"], events=[row("PCApply", 1, 0.5)]), "done", "no"),
+    "richardson": (log(options=[*WATCHED, "-ksp_type richardson", "-pc_type sor"]), "done", "no"),
+    "richardson-mg": (log(options=[*WATCHED, "-ksp_type richardson", "-pc_type mg"]), "done", "unknown"),
+    "limit-passes": (log(options=[*WATCHED, "-ksp_max_it 9", "-ksp_converged_maxits"], events=[row("PCApply", 10, 0.5)]), "done", "no"),
+    "projection": ((DATA / "solvers/projection_diverged.log").read_text(), "failed", "no"),
+    "beside-newton": (log(LIMIT.replace("Linear", "Linear p_"), **NEWTON) + "Option left: name:-p_snes_converged_reason\n", "done", "no"),
+    "blown-up": (log("error (2 norm) = inf, at worst 1e200\n", **STEPPING, options=WATCHED), "failed", "no"),
+    "inf-norm": (log("error (inf norm) = 1e-3\n", **STEPPING, options=WATCHED), "done", "yes"),
     "dtol": ((DATA / "cases/diverged/dtol.log").read_text(), "failed", "no"),
     "its": ((DATA / "cases/diverged/its.log").read_text(), "done", "no"),
     "newton": (log(NEWTON_FAILED, **NEWTON), "failed", "no"),
@@ -64,6 +72,23 @@ def test_backends_race_on_fixed_work_and_solvers_do_not(work):
     times = {"jacobi_cpu": 4, "jacobi_kokkos": 2, "sor_cpu": 1}
     (contest,) = best(work, {name: log(LIMIT, solving=time) for name, time in times.items()}, "{pc_type}_{backend}")
     assert (contest["pc_type"], contest["backend"], contest["runner_up_time"]) == ("jacobi", "kokkos", 5)
+
+
+def test_one_newton_step_is_no_rival_to_a_converged_solve(work):
+    one_step = log(options=[*WATCHED, "-snes_type ksponly"], events=[row("SNESSolve", 1, 2.5)])
+    (contest,) = best(work, {"ksponly": one_step, "newtonls": log(**NEWTON)}, "{snes_type}")
+    assert (contest["snes_type"], contest["left_out"]) == (
+        "newtonls",
+        "snes_type=ksponly was not held to the same test",
+    )
+
+
+def test_a_stepper_stopped_by_its_step_limit_is_no_rival_to_one_that_arrived(work):
+    def stepping(steps, time):
+        events = [row("SNESSolve", steps, 3), row("TSStep", steps, time)]
+        return log(events=events, solves=30, options=[*WATCHED, "-ts_max_steps 10"])
+
+    assert best(work, {"beuler": stepping(10, 4), "arkimex": stepping(9, 5)}, "{ts_type}")[0]["ts_type"] == "arkimex"
 
 
 def test_an_axis_of_the_users_own_is_a_rival_if_it_changes_only_the_solver(work):

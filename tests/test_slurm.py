@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from building import SOLVER, compile_c
 from petscsweep.paths import script_module
 from support import PROGRAM, ROOT, require, wait_until
 
@@ -240,3 +241,16 @@ def test_frontiers_shape_puts_exactly_k_ranks_on_each_gpu(work, petsc):
     for row in work.table():
         assert list(gpu_loads(work, row).values()) == [int(row["ranks_per_gpu"])] * 8
         assert [rank["gpu"] for rank in ranks_of(work, row)[:8]] == list("45236701")  # as OLCF documents
+
+
+def test_a_split_world_and_a_stale_input(work, site, petsc):
+    source = SOLVER.replace("BEFORE", "MPI_Comm_split(MPI_COMM_WORLD, rank / 2, 0, &PETSC_COMM_WORLD)")
+    compile_c(petsc, source.replace("AFTER", ""), work.path / "app")
+    (work.path / "deck").write_text("1")
+    work.study(site=site, repeats=1, cases={"app": {"command": ["./app", "deck"], "sweep": {"ranks": 4}}})
+    work.run()
+    (work.path / "deck").write_text("2")
+    assert "1 cell(s) are stale: deck has changed" in work.run().err
+    (row,) = work.table()
+    assert (row["status"], row["attempts"], row["converged"]) == ("done", "2", "yes")
+    assert "several-reports" in row["findings"]

@@ -119,6 +119,7 @@ def test_an_edited_python_program_or_a_module_of_it(work, petsc, words):
         ([*PROGRAM, "a"], {"env": {"DECK": "data/deck"}}),
         ([*PROGRAM, "a"], {"inputs": ["data/*"]}),
         ([*PROGRAM, "a"], {"inputs": "data"}),
+        (["sh", "-c", f"cd data; exec {shlex.join(PROGRAM)} a deck"], {}),
         (["bin/container", "exec", "data/deck", *PROGRAM, "a"], {}),
     ],
 )
@@ -170,6 +171,36 @@ def test_what_a_run_writes_is_no_input(work):
     assert "Nothing new to launch" in work.run().err and work.table()[0]["runs"] == "2"
 
 
+def test_an_output_among_the_inputs_or_written_by_other_cells_only(work):
+    (work.path / "data").mkdir()
+    (work.path / "data/deck").write_text("1")
+    work.command("app", f'date +%N >"data/$1.out"; [ "$1" = b ] || date +%N >"$2"; exec {shlex.join(PROGRAM)} a')
+    sweep = {"ranks": 1, "how": ["a", "b"]}
+    study(work, ["bin/app", "{how}", "view.txt"], repeats=2, inputs=["data"], sweep=sweep)
+    work.run()
+    assert [(row["status"], row["runs"]) for row in work.table()] == [("done", "2")] * 2
+    (work.path / "data/deck").write_text("2")
+    assert statuses(work) == ["stale"] * 2
+
+
+def test_what_a_python_program_finds_by_itself(work):
+    files = {
+        "app.py": f"import sys; sys.path[:0] = ['lib', {str(ROOT / 'tests')!r}]\ntry: import near\nfinally: pass\n"
+        "import petsc_printer; __import__(sys.argv[1]); open('fixed.opts'); print(petsc_printer.solve(1))\n",
+        "lib/near.py": "",
+        "chosen.py": "",
+        "fixed.opts": "",
+    }
+    (work.path / "lib").mkdir()
+    for name, text in files.items():
+        (work.path / name).write_text(text)
+    study(work, ["{python}", "app.py", "chosen"])
+    work.run()
+    for name in ("lib/near.py", "chosen.py", "fixed.opts"):
+        (work.path / name).write_text("# edited")
+        check_renewed(work, f"{name} has changed")
+
+
 def test_site_settings(work):
     (work.path / "env.sh").write_text("export GREETING=1\n")
     site = DIRECT | {"setup": ["source env.sh"]}
@@ -213,7 +244,6 @@ def test_a_change_between_repeats_is_never_pooled(work):
     controller = work.start("run", "study.yaml")
     wait_until(work.launched)
     (work.path / "deck").write_text("2")
-    (work.path / "open").unlink(missing_ok=True)
     (work.path / "open").touch()
     assert controller.wait() == 1
     (row,) = work.table()

@@ -172,3 +172,8 @@ def test_efficiency_is_given_only_for_the_kind_of_scaling_that_was_run(sweep, sc
 def test_a_weak_series_made_through_include(sweep):
     one, two = sweep("ksp2", {"-n": 60}, {"-m": 60}, scaling="weak", include=[{"ranks": 2, "-n": 120}])
     assert two["baseline"] == one["cell"] and two["efficiency"] == pytest.approx(one["time"] / two["time"])
+
+
+def test_a_weak_efficiency_allows_for_the_growth_that_the_log_shows(sweep):
+    one, two = sweep("ksp2", {"ranks": [1, 2], "-n": [60, 180]}, {"-m": 60}, scaling="weak", zip=["ranks", "-n"])
+    assert two["efficiency"] == pytest.approx(one["time"] / two["time"] * 3 / 2, rel=0.02)

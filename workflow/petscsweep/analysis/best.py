@@ -84,8 +84,10 @@ def _contests_among(timed: list[Row], rivals: list[Row], layouts: list[str]) -> 
     if timed[0].status == "stale" and any(row.status == "done" for row in rivals):
         return []
     others = [row for row in rivals if not row.time or (row.status == "stale") != (timed[0].status == "stale")]
-    if solved := [row for row in timed if not row.fixed_work]:
-        left_out = [row for row in timed if row.fixed_work] + others
+    if doubts := {row.cell.id: max(run.doubt for run in row.state.runs) for row in timed if not row.fixed_work}:
+        least = min(doubts.values())
+        solved = [row for row in timed if doubts.get(row.cell.id) == least]
+        left_out = [row for row in timed if doubts.get(row.cell.id) != least] + others
         return [_contest(solved, left_out, layouts)] if len(solved) + len(left_out) > 1 else []
     # The same iterations of the same solver are still a fair race between backends.
     races = (
@@ -100,7 +102,7 @@ def _contest(rows: list[Row], left_out: list[Row], layouts: list[str]) -> Contes
     entries = [
         Entry(row, [(run.time_to_solution or 0) if has_set_up else run.time for run in row.state.runs]) for row in rows
     ]
-    one_solver = set(varying_axes(rows)) <= set(layouts)
+    one_solver = set(varying_axes(rows)) <= set(layouts) and all(row.run and row.run.event for row in rows)
     ranking = sorted(entries, key=lambda entry: entry.time)
     return Contest(ranking, left_out, varying_axes(rows + left_out), has_set_up, has_set_up or one_solver)
 
@@ -123,14 +125,22 @@ def _choice_axes(rows: list[Row]) -> list[str]:
 
 def _logs_show_a_choice(axis: str, rows: list[Row]) -> bool:
     """For an axis of the user's own: it changes the solver's options or the build, and nothing else that shows."""
-    by_value = group((row for row in rows if row.time), lambda row: row.cell.params.get(axis))
-    methods = [{(row.state.evidence.method, row.build) for row in own} for own in by_value]
-    if len(methods) < 2 or sum(map(len, methods)) > len(set().union(*methods)):
+    timed = [row for row in rows if row.time]
+    lines = [line for line in group(timed, lambda row: row.others(axis)) if len(line) > 1]
+    if lines:
+        return any(len(set(map(_method, line))) > 1 for line in lines) and all(map(_is_one_problem, lines))
+    # It is zipped with other axes, so no two cells differ in it alone.
+    methods = [set(map(_method, own)) for own in group(timed, lambda row: row.cell.params.get(axis))]
+    is_telling = len(methods) > 1 and sum(map(len, methods)) == len(set().union(*methods))
+    return is_telling and all(map(_is_one_problem, group(timed, lambda row: row.size)))
+
+
+def _method(row: Row) -> Hashable:
+    return row.state.evidence.method, row.build
+
+
+def _is_one_problem(rows: list[Row]) -> bool:
+    entries = [row.state.evidence.entries for row in rows if row.state.evidence.entries]
+    if entries and max(entries) > SAME_PROBLEM * min(entries):
         return False
-    for line in group((row for own in by_value for row in own), lambda row: row.others(axis)):
-        entries = [row.state.evidence.entries for row in line if row.state.evidence.entries]
-        if len({(row.state.evidence.problem, row.unknowns) for row in line}) > 1:
-            return False
-        if entries and max(entries) > SAME_PROBLEM * min(entries):
-            return False
-    return True
+    return len({(row.state.evidence.problem, row.unknowns) for row in rows}) == 1

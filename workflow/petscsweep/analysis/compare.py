@@ -8,7 +8,7 @@ from petscsweep.analysis.samples import Sample
 from petscsweep.analysis.significance import SMALLEST_CHANGE, WIDEST_SAME, Change, changes
 from petscsweep.analysis.statistics import median, median_if_known
 from petscsweep.errors import UserError
-from petscsweep.measure.names import SOLVERS
+from petscsweep.logs.events import SOLVERS
 
 SHOWN_EVENTS = 3
 SHOWN_INGREDIENTS = 4
@@ -77,7 +77,7 @@ def _obstacle(a: Sample | None, b: Sample | None) -> str:
     if not a or not b:
         return "only in A" if a else "only in B"
     if not a.runs or not b.runs:
-        return f"{b.status} in B" if a.runs else f"{a.status} in A"
+        return f"{b.status} in B" if a.runs else f"{a.status} in {'both' if a.status == b.status else 'A'}"
     if not all(a.times + b.times):
         return "too short to time"
     if not {run.fingerprint for run in a.runs}.isdisjoint(run.fingerprint for run in b.runs):

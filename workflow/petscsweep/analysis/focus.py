@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from petscsweep.logs.events import SOLVERS
 from petscsweep.logs.records import Event, Report
 from petscsweep.logs.stages import MAIN_STAGE, SOLVE_ONLY, is_benchmark, is_petsc_own, is_warm_up
 from petscsweep.measure.device import did_gpu_work, synchronises_its_stages
-from petscsweep.measure.names import SOLVERS
 from petscsweep.measure.timing import PRODUCT, Timing
 
 _MAIN_EVENTS = (*SOLVERS, PRODUCT)

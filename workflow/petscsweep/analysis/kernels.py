@@ -58,15 +58,21 @@ class Units(NamedTuple):
         return (self.scalar + self.integer) * nonzeros + rows * (self.integer + 2 * self.scalar * columns)
 
 
-def total_entries(report: Report) -> float | None:
-    """The longest vectors, over all ranks. Multigrid's coarse levels make this too small by up to a few times."""
+def total_entries(report: Report) -> tuple[float | None, bool]:
+    """The length of the longest vectors over all ranks, and whether they are all of that length.
+
+    Multigrid's coarse levels make it too small, by up to a few times.
+    """
     units = Units.of(report)
     lengths = [
         units.entries_per_call(event) * (1 + 1 / event.flop_ratio) / 2  # between the busiest rank and the idlest
         for event in report.events
         if event.name in VECTOR_KERNELS and event.flop and event.flop_ratio
     ]
-    return max(lengths) * report.ranks if lengths and report.ranks else None
+    if not (lengths and report.ranks):
+        return None, False
+    has_levels = any(event.name in ("MatResidual", "MatMultAdd") for event in report.events)
+    return max(lengths) * report.ranks, not has_levels and max(lengths) < 1.03 * min(lengths)
 
 
 def kernels_of(focus: Focus, stated_unknowns: int | None = None) -> list[Kernel]:

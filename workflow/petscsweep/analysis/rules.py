@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from petscsweep.analysis.focus import Focus
 from petscsweep.analysis.kernels import SAME_SIZE, VECTOR_KERNELS, Units, halo_events
 from petscsweep.errors import nearest_word
+from petscsweep.logs.events import SOLVERS
 from petscsweep.logs.records import Event
 from petscsweep.logs.stages import is_benchmark
-from petscsweep.measure.names import SOLVERS
 from petscsweep.store.records import Finding
 from petscsweep.study.backends import can_use_gpu
 

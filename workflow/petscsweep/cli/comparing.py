@@ -76,6 +76,8 @@ def compare(arguments: Namespace) -> int:
         if all(sample.status == "pending" for sample in own):
             raise UserError(f"{named.argument} has no finished cell to compare")
     differences = compare_samples(samples[0], samples[1], arguments.fail_above)
+    if all(each.change is None and not each.stopped_working for each in differences):
+        raise UserError(f"no cell has a time on both sides that can be compared ({differences[0].verdict})")
     sys.stdout.write(FORMATS[arguments.format]([_table(differences, a.argument, b.argument)]))
     failing = [] if arguments.fail_above is None else [each for each in differences if each.fails(arguments.fail_above)]
     if failing:

@@ -143,6 +143,11 @@ def import_logs(arguments: Namespace) -> int:
         _complain(f"not imported, because it does not match the pattern: {file}")
     folder.lock()
     manifest = importer.store()
+    if parting := [axis for axis in importer.new_axes if axis not in importer.request.pattern.names]:
+        _complain(
+            f"{', '.join(parting)} differ(s) between logs of one series, and so parts it. "
+            "If an option does not matter, give --ignore-option NAME; if the problem grows, --scaling weak"
+        )
     outputs = Outputs(Ledger(folder, manifest))
     outputs.write_tables()
     print(outputs.overview(manifest.cells))

@@ -17,7 +17,7 @@ from petscsweep.study.expression import select
 _NOTHING_TO_SHOW = {
     "kernels": "no finished cell has a timed MatMult, SpMM or vector kernel",
     "latency": "no finished cell has a timed MatMult, SpMM or vector kernel",
-    "best": "no problem has been solved in two ways; solves that stop at their iteration limit are no rivals",
+    "best": "no two finished cells are known to solve one problem in different ways, with both converged",
     "findings": "nothing looks wrong",
 }
 

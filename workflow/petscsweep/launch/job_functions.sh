@@ -157,7 +157,7 @@ run() {
         answer=(no-report)
         if ((status == 0)); then
             ask_recorder after "$ranks"
-            made_of="ingredients ${answer[1]:-unknown}"$'\n'"world ${answer[*]:2}"$'\n'
+            made_of="ingredients ${answer[1]:-unknown}"$'\n'"signs ${answer[*]:2}"$'\n'
             [[ ${answer[0]} == - ]] && require_space
         fi
         if [[ ${answer[0]} == no-report ]]; then

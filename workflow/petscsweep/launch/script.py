@@ -98,6 +98,7 @@ class ScriptWriter:
         key = cell.case, bool(cell.gpus), len(launch.env), len(launch.prefix), launch.inputs
         if key not in self._abouts:
             about = {
+                "case": cell.case,
                 "launcher": len(launch.env),
                 "program": len(launch.env) + len(launch.prefix),
                 "inputs": launch.inputs,

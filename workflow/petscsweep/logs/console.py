@@ -9,17 +9,19 @@ from petscsweep.logs.records import Ending, Fact, Failure, Output
 from petscsweep.paths import script_module
 
 KEPT_SOLVES = 10_000
+ENDING = 2000  # characters before a report, in which a program sums up its result
 
 _UNKNOWNS = re.compile(r"Number equations N = (\d{1,18})\s")
 _FACTS = re.compile(r"petscsweep: (\{[^\n]{0,4000}\})")
 _SOLVE = re.compile(
     r"(Linear|Nonlinear|TAO) (?:([\w.-]{1,200}) )?(eigen)?solve (?:did not converge|converged) (?:\(.{1,30}\) )?"
-    r"due to (\w+);? iterations? (\d{1,9})"
+    r"due to (\w+)(?:;? iterations? (\d{1,9}))?"
 )
 _SOLVERS = {"Linear": "ksp", "Nonlinear": "snes", "TAO": "tao"}
 # A time stepper has no line of its own. Programs print its reason in their own words.
 _TS_GAVE_UP = re.compile(r"DIVERGED_(?:NONLINEAR_SOLVE|STEP_REJECTED)")
-_OTHER_DIVERGENCE = re.compile(r"due to (DIVERGED_\w++)(?!;? iteration)")
+_OTHER_DIVERGENCE = re.compile(r"(?<!converge )due to (DIVERGED_\w+)")
+_RESULT = re.compile(r"(?:error|norm)[^\n=:]{0,40}[=:] *-?(?:\d|(nan|inf)\b)", re.IGNORECASE)
 _ERROR_LINE = re.compile(
     r"^[\w.]{0,60}(?:Error|Exception): .*|^.{0,200}(?:error while loading|No such file|not found|Segmentation fault).*",
     re.MULTILINE,
@@ -59,6 +61,7 @@ class Console:
         self._reset()
 
     def _reset(self) -> None:
+        self.ending = ""
         self.unknowns: int | None = None
         self.facts: dict[str, Fact] = {}
         self.iterations: deque[str] = deque(maxlen=KEPT_SOLVES)
@@ -66,6 +69,7 @@ class Console:
         self.other_divergences: dict[str, None] = {}
 
     def feed(self, text: str) -> None:
+        self.ending = self.ending[-ENDING:] + text[-ENDING:]
         for unknowns in _UNKNOWNS.findall(text):
             self.unknowns = int(unknowns)
         for facts in _FACTS.findall(text):
@@ -85,8 +89,14 @@ class Console:
                 continue
             solver = "eps" if eigen else _SOLVERS[kind]
             self.endings[solver, prefix, reason] += 1
-            if solver == "ksp":
+            if solver == "ksp" and iterations:
                 self.iterations.append(iterations)
+
+    def _blown_up(self) -> str | None:
+        if "nan" not in self.ending.lower() and "inf" not in self.ending.lower():
+            return None
+        last = next((line for line in reversed(self.ending.split("\n")) if _RESULT.search(line)), "")
+        return next((result[0] for result in _RESULT.finditer(last) if result[1]), None)
 
     def look_for_death(self, text: str) -> None:
         self.failure = graver(self.failure, cause_of_death(text))
@@ -106,6 +116,7 @@ class Console:
             tuple(map(int, self.iterations)),
             tuple(endings),
             fixed_work=bool(at_limit) or self.facts.get("fixed_work") is True,
+            blown_up=self._blown_up(),
             diverged=others[0].reason if others else None,
         )
         self._reset()

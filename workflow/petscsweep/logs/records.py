@@ -79,6 +79,7 @@ class Output(Struct, frozen=True):
     iterations: tuple[int, ...] = ()  # of its last linear solves
     endings: tuple[Ending, ...] = ()  # without those of smoothers and other inner solvers
     fixed_work: bool = False  # a solve stopped at -ksp_max_it
+    blown_up: str | None = None  # its last error or norm, if that is not finite
     diverged: str | None = None  # any other divergence that the text mentions
 
 
@@ -109,6 +110,7 @@ class Report(Struct, frozen=True, kw_only=True):
     problems: list[Problem] = []
     stages: list[Stage] = []
     events: list[Event] = []
+    outermost: list[Event] | None = None  # solves and set-up that lie inside no other, where the format shows nesting
 
     @property
     def has_gpu_times(self) -> bool:

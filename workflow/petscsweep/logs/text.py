@@ -29,6 +29,7 @@ _OPTIONS = re.compile(r"#(?:No PETSc Option Table entries|PETSc\s+Option\s+Table
 _OPTIONS_END = re.compile(r"#End\s+of?\s+PETSc\s+Option\s+Table\s+entries")
 _SOURCE = re.compile(r"#\s+\(source:\s+[\w\s]{1,30}\)")
 _FOREIGN_LINE = re.compile(r"^[ \t]*+(?!-+[A-Za-z_])\S", re.MULTILINE)
+_WHOLE_ENTRY = re.compile(r"^-\S[^\n]* # \(source: [\w ]+\)$", re.MULTILINE)
 _UNUSED = re.compile(r"Option\s+left:\s+name:(-\S+)(?:[^\n]{0,2000}?\ssource:\s+(command line|\w+))?")
 _CONFIGURE = re.compile(r"Configure options: ?([^\n]*)\n")
 _SIZES = re.compile(r"sizeof\(PetscScalar\)\s+(\d\d?)\s(?:\s*sizeof\(PetscInt\)\s+(\d)\s)?")
@@ -141,9 +142,12 @@ def _read_footer(text: str, start: int) -> tuple[dict[str, Any], int | None]:
     after = text[closing.end() :] if closing else ""
     configure = _CONFIGURE.search(after)
     unused = [found for found in _UNUSED.finditer(after) if "ERROR" not in after[found.start() - 12 : found.start()]]
+    is_garbled = bool(_FOREIGN_LINE.search(body))
+    if is_garbled and _SOURCE.search(body):  # -options_left prints the table again, so each entry has two chances
+        body = "\n".join(_WHOLE_ENTRY.findall(text, opening.end())) or body
     footer = {
         "options": _read_options(body),
-        "options_garbled": bool(_FOREIGN_LINE.search(body)),
+        "options_garbled": is_garbled,
         "configure_options": configure and " ".join(configure[1].split()),
         "unused_options": {found[1]: found[2] for found in unused},
     }

@@ -4,9 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
+from petscsweep.logs.events import SET_UP_EVENTS, SOLVERS
 from petscsweep.logs.records import Event, Problem, Report, Stage
 from petscsweep.logs.stages import is_known_stage
 
@@ -14,6 +16,7 @@ _FREE_TEXT = re.compile(r"(<(name|executable|architecture|hostname|user)\b[^<>]*
 _FLAME_LINE = re.compile(r"(\S[^\n]{0,20000}) (\d{1,18})")
 _FLAME_SIGN = re.compile(r"\S;\w|^(?:Mat|Vec|KSP|SNES|TS)[A-Z]\w+ \d+$", re.MULTILINE)
 _NOT_EVENTS = ("self", "other")
+_SOLVING = frozenset((*SOLVERS, *SET_UP_EVENTS))
 
 
 @dataclass
@@ -28,6 +31,7 @@ class _Tree:
 
     def __init__(self) -> None:
         self.sums: defaultdict[tuple[str | None, str], _Sum] = defaultdict(_Sum)
+        self.outermost: defaultdict[tuple[str | None, str], _Sum] = defaultdict(_Sum)
         self.stages: defaultdict[str, float] = defaultdict(float)
 
     def add(self, path: list[str], time: float, count: float = 0.0, flop: float | None = None) -> None:
@@ -37,19 +41,20 @@ class _Tree:
         if is_known_stage(name):
             self.stages[name] += time
             return
-        entry = self.sums[next(filter(is_known_stage, reversed(outer)), None), name]
-        entry.time += time
-        entry.count += count
-        entry.flop = None if flop is None or entry.flop is None else entry.flop + flop
+        key = next(filter(is_known_stage, reversed(outer)), None), name
+        is_outermost = name in _SOLVING and _SOLVING.isdisjoint(outer)
+        for entry in (self.sums[key], self.outermost[key]) if is_outermost else (self.sums[key],):
+            entry.time += time
+            entry.count += count
+            entry.flop = None if flop is None or entry.flop is None else entry.flop + flop
 
-    def events(self) -> list[Event]:
-        return [
-            Event(stage, name, count=_whole(entry.count), time=entry.time, flop=entry.flop)
-            for (stage, name), entry in self.sums.items()
-        ]
+    def records(self) -> dict[str, Any]:
+        stages = [Stage(name, time) for name, time in self.stages.items()]
+        return {"stages": stages, "events": _events(self.sums), "outermost": _events(self.outermost)}
 
-    def stage_records(self) -> list[Stage]:
-        return [Stage(name, time) for name, time in self.stages.items()]
+
+def _events(sums: dict[tuple[str | None, str], _Sum]) -> list[Event]:
+    return [Event(*key, count=_whole(entry.count), time=entry.time, flop=entry.flop) for key, entry in sums.items()]
 
 
 def _whole(count: float) -> int | None:
@@ -63,18 +68,18 @@ def is_flamegraph(text: str) -> bool:
 
 
 def read_flamegraph(lines: Iterable[str]) -> list[Report]:
-    tree, problems = _Tree(), []
+    tree, problems, total = _Tree(), [], 0.0
     for number, line in enumerate(lines, 1):
         if row := _FLAME_LINE.fullmatch(line.rstrip()):
             frames = row[1].split(";")
+            total += int(row[2]) / 1e6
             for depth in range(len(frames)):
                 tree.add(frames[: depth + 1], int(row[2]) / 1e6)
         elif ";" in line:
             problems.append(Problem(number, "cannot read this row", line[:200].strip()))
         if line.strip() and not line.endswith("\n"):
             problems.append(Problem(number, "the file ends inside this row, which may be cut", line[:200]))
-    stages, events = tree.stage_records(), tree.events()
-    return [Report(format="flamegraph", complete=not problems, stages=stages, events=events, problems=problems)]
+    return [Report(format="flamegraph", complete=not problems, time=total or None, problems=problems, **tree.records())]
 
 
 def read_xml(lines: Iterable[str]) -> list[Report]:
@@ -122,6 +127,5 @@ def _xml_report(root: ElementTree.Element) -> Report:
         arch=root.findtext("runspecification/architecture") or None,
         host=root.findtext("runspecification/hostname") or None,
         date=root.findtext("runspecification/date") or None,
-        stages=tree.stage_records(),
-        events=tree.events(),
+        **tree.records(),
     )

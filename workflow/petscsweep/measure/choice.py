@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from petscsweep.logs.events import SOLVERS
 from petscsweep.logs.stages import MAIN_STAGE
-from petscsweep.measure.names import SOLVERS
 from petscsweep.model import Metric
 
-Solve = tuple[str, str]  # a stage, and a solver's event in it
+Solve = tuple[str, str]  # a stage, and an event in it
 MOST_NAMES = 3
 
 
@@ -22,7 +22,7 @@ class Outline(Struct, frozen=True, omit_defaults=True, gc=False):
     dwarfed: frozenset[Solve] = frozenset()  # solvers beside a much longer one
     idle: frozenset[str] = frozenset()  # stages with no solver
     whole: frozenset[str] = frozenset()  # stages whose solving no event covers
-    set_up: frozenset[str] = frozenset()  # stages with set-up outside their solver
+    set_up: frozenset[Solve] = frozenset()  # set-up events outside their stage's solver
     hides_set_up: bool = False  # a GPU run, where PCSetUp has no time
     named: frozenset[str] = frozenset()  # the stages in which the user's own metric was found
 
@@ -81,13 +81,14 @@ def describe(metric: Metric, outline: Outline) -> Timed:
         return Timed("the time to solution")
     choice = choose(outline)
     solves = {(stage, event) for stage, event in outline.solves if stage not in choice.whole}
-    set_up = set() if choice.leaves_out_set_up else outline.set_up - choice.whole
+    set_up = {part for part in outline.set_up if part[0] not in choice.whole and not choice.leaves_out_set_up}
+    setting_up = sorted({event.removesuffix("OnBlocks") for _, event in set_up})
     events = sorted({event for _, event in solves}, key=_depth)
-    by_event = sorted({stage for stage, _ in solves} | set_up)
+    by_event = sorted({stage for stage, _ in solves | set_up})
     parts = []
     if events or set_up:
         where = f" in {_stage_names(by_event)}" if by_event != [MAIN_STAGE] else ""
-        parts.append(" + ".join(["PCSetUp", *events] if set_up else events) + where)
+        parts.append(" + ".join([*setting_up, *events]) + where)
     if choice.whole:
         parts.append(("all of " if parts else "") + _stage_names(sorted(choice.whole)))
     name = ", and ".join(parts) or "the whole run"

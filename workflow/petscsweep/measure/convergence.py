@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from petscsweep.logs.records import Ending, Report
+from petscsweep.logs.stages import is_petsc_own
 from petscsweep.measure.stages import Stages
 from petscsweep.paths import script_module
 
@@ -12,9 +13,11 @@ YES, NO, UNKNOWN = "yes", "no", "unknown"
 
 _EVENTS = {"ts": "TSStep", "tao": "TaoSolve", "eps": "EPSSolve", "snes": "SNESSolve", "ksp": "KSPSolve"}
 _WATCH = re.compile(r"-(\w*?)(ksp|snes|tao|eps)_converged_reason")
+_OWN_NAME = re.compile(r"(?:ksp|pc|snes|ts|tao|eps)_(?!(?:\w*_)?(?:ksp|pc|snes|tao|eps)_).*")
 _OFF = ("0", "false", "no", "off")
 _DEFAULT_MAX_IT = 10_000
 _INEXACT = ("none", "jacobi", "pbjacobi", "vpbjacobi", "sor", "ilu", "icc", "gamg", "hypre", "ml", "mg", "eisenstat")
+_ADAPTIVE = ("arkimex", "rk", "rosw", "bdf", "glee", "dirk", "eimex", "glle", "sundials")
 _DIRECT = ("lu", "cholesky", "qr", "svd", "redundant")
 
 
@@ -22,6 +25,7 @@ class Convergence(NamedTuple):
     converged: str
     fixed_work: bool = False  # linear solves stopped short, which still makes a scaling series
     failure: str | None = None  # any other divergence
+    doubt: int = 0  # above 0, nothing held it to the problem's goal. Only the least doubtful rivals are ranked.
 
 
 def convergence_of(stages: Stages) -> Convergence:
@@ -32,6 +36,10 @@ def convergence_of(stages: Stages) -> Convergence:
             calls[solver] += (stage.events[event].count or 1) if event in stage.events else 0
     failures = [ending for ending in report.output.endings if ending.failed]
     watched = _watched(report)
+    # A prefixed solver that stops more often than KSPSolve was called lies inside another.
+    failures = [e for e in failures if not (e.solver == "ksp" and e.prefix and e.count > calls["ksp"] > 0)]
+    if on_their_own := [ending for ending in failures if _stands_alone(ending, report, calls)]:
+        return _of_linear_solves(report, on_their_own + [e for e in failures if e.solver != "ksp"], calls, watched)
     if calls["ts"]:
         return _of_time_stepping(report, failures, calls, watched)
     outermost = next((solver for solver in _EVENTS if calls[solver]), "ksp")
@@ -44,7 +52,17 @@ def convergence_of(stages: Stages) -> Convergence:
             return Convergence(NO, fixed_work=True)
         if outermost in watched:
             return Convergence(YES)
-    return _of_linear_solves(report, failures, calls, watched, is_outermost=outermost == "ksp" or one_step)
+    found = _of_linear_solves(report, failures, calls, watched, is_outermost=outermost == "ksp" or one_step)
+    return found._replace(doubt=1) if "ksponly" in _values(report, "snes_type") else found
+
+
+def _stands_alone(ending: Ending, report: Report, calls: Counter[str]) -> bool:
+    """A linear solver that no nonlinear one answers for, such as a projection between explicit time steps."""
+    if ending.solver != "ksp" or calls["eps"]:
+        return False
+    if calls["snes"]:
+        return f"-{ending.prefix}snes_converged_reason" in report.unused_options
+    return not calls["tao"]
 
 
 def _failed(ending: Ending) -> Convergence:
@@ -55,6 +73,8 @@ def _of_time_stepping(report: Report, failures: list[Ending], calls: Counter[str
     """A time stepper answers a failed solve with a shorter step, and ends the run with an error when it gives up."""
     if gave_up := [ending for ending in failures if ending.solver in ("ts", "tao")]:
         return _failed(gave_up[0])
+    if report.output.blown_up:
+        return Convergence(NO, failure=f"the time integration ended with {report.output.blown_up!r}")
     nonlinear = [ending for ending in failures if ending.solver == "snes"]
     silent = any(value in _OFF for value in _values(report, "ts_error_if_step_fails"))
     if nonlinear and (silent or sum(ending.count for ending in nonlinear) >= calls["snes"] > 0):
@@ -63,14 +83,22 @@ def _of_time_stepping(report: Report, failures: list[Ending], calls: Counter[str
         return Convergence(UNKNOWN)
     if report.output.fixed_work and not nonlinear and calls["ksp"] <= calls["snes"]:
         return Convergence(NO, fixed_work=True)
-    return Convergence(YES if "snes" in watched or not calls["snes"] or report.output.facts else UNKNOWN)
+    inner = next((solver for solver in ("snes", "ksp") if calls[solver]), None)
+    converged = YES if inner in (None, *watched) or report.output.facts else UNKNOWN
+    if str(calls["ts"]) in _values(report, "ts_max_steps"):  # it may have stopped short of the final time
+        return Convergence(converged, doubt=2 if _adapts_its_steps(report) else 1)
+    return Convergence(converged)
+
+
+def _adapts_its_steps(report: Report) -> bool:
+    """Such a stepper reaches another time than its rivals in the same number of steps."""
+    adaptor = _values(report, "ts_adapt_type")
+    return adaptor != ["none"] if adaptor else any(name in _ADAPTIVE for name in _values(report, "ts_type"))
 
 
 def _of_linear_solves(
-    report: Report, failures: list[Ending], calls: Counter[str], watched: set[str], *, is_outermost: bool
+    report: Report, failures: list[Ending], calls: Counter[str], watched: set[str], *, is_outermost: bool = True
 ) -> Convergence:
-    # A prefixed solver that stops more often than KSPSolve was called lies inside another.
-    failures = [e for e in failures if not (e.solver == "ksp" and e.prefix and e.count > calls["ksp"] > 0)]
     at_limit = [ending for ending in failures if (ending.solver, ending.reason) == ("ksp", "DIVERGED_ITS")]
     passed_on = "DIVERGED_LINEAR_SOLVE" if at_limit and "ksponly" in _values(report, "snes_type") else None
     if others := [ending for ending in failures if ending not in at_limit and ending.reason != passed_on]:
@@ -79,33 +107,60 @@ def _of_linear_solves(
         return Convergence(NO, fixed_work=True)
     if not (calls["ksp"] and is_outermost):
         return Convergence(UNKNOWN)
-    if untested := _without_a_test(report):
+    if untested := _without_a_test(report, calls["ksp"]):
         return untested
-    if "ksp" in watched or "snes" in watched or report.output.facts.get("fixed_work") is False:
-        return Convergence(YES)
-    return Convergence(NO, fixed_work=True) if _ran_to_limit(report, calls["ksp"]) else Convergence(UNKNOWN)
+    is_watched = "ksp" in watched or "snes" in watched or report.output.facts.get("fixed_work") is False
+    limit_counts_as_converged = any(value not in _OFF for value in _values(report, "ksp_converged_maxits"))
+    if (limit_counts_as_converged or not is_watched) and _ran_to_limit(report, calls["ksp"]):
+        return Convergence(NO, fixed_work=True)
+    return Convergence(YES if is_watched else UNKNOWN)
 
 
-def _without_a_test(report: Report) -> Convergence | None:
-    """Some settings make PETSc report convergence without having looked at the residual."""
+def _without_a_test(report: Report, solves: int) -> Convergence | None:
+    """Some solvers report convergence without having looked at the residual."""
+    reasons = {ending.reason for ending in report.output.endings if ending.solver == "ksp"}
+    if reasons and "CONVERGED_ITS" not in reasons:
+        return None
     if "none" in _values(report, "ksp_norm_type") or "skip" in _values(report, "ksp_convergence_test"):
         return Convergence(NO, fixed_work=True)
-    options = report.options or {}
-    for name, value in _outer_options(report, "ksp_type"):
-        preconditioner = options.get(name.removesuffix("ksp_type") + "pc_type")
-        if value in ("preonly", "none") and preconditioner not in _DIRECT:
+    options, applications = report.options or {}, _applications(report)
+    methods = {name.removesuffix("ksp_type"): value for name, value in _outer_options(report, "ksp_type")}
+    # With no option to say so, one application of the preconditioner for each solve shows it.
+    default = "preonly" if applications == solves else None
+    prefixes = {name.removesuffix("pc_type") for name, _ in _outer_options(report, "pc_type")} | methods.keys()
+    for prefix in sorted(prefixes):
+        method, preconditioner = methods.get(prefix, default), options.get(f"{prefix}pc_type")
+        if method in ("preonly", "none") and preconditioner not in _DIRECT:
             has_direct_parts = any(value in _DIRECT for value in options.values())
-            inexact = preconditioner in _INEXACT or (preconditioner in ("bjacobi", "asm") and not has_direct_parts)
-            return Convergence(NO, fixed_work=True) if inexact else Convergence(UNKNOWN)
+            if preconditioner in _INEXACT or (preconditioner in ("bjacobi", "asm") and not has_direct_parts):
+                return Convergence(NO, fixed_work=True)
+            if prefix in methods and not _factors_exactly(report):
+                return Convergence(UNKNOWN, doubt=1)
+        # Richardson hands all its iterations to a preconditioner that can do them, and takes its word for the result.
+        if method == "richardson" and (not applications or preconditioner in ("mg", "gamg", "ml")):
+            return (
+                Convergence(NO, fixed_work=True)
+                if preconditioner == "sor" or reasons
+                else Convergence(UNKNOWN, doubt=1)
+            )
     return None
+
+
+def _factors_exactly(report: Report) -> bool:
+    """For a direct solver that the program chose in its code."""
+    has_no_choice = not _values(report, "pc_type")
+    return has_no_choice and any(event.name in ("MatLUFactorSym", "MatCholFctrSym") for event in report.events)
 
 
 def _ran_to_limit(report: Report, solves: int) -> bool:
     """An iteration applies the preconditioner once, and a start or restart once more."""
     given = _values(report, "ksp_max_it")
     limit = int(given[0]) if given and given[0].isdecimal() else _DEFAULT_MAX_IT
-    applied = sum(event.count or 0 for event in report.events if event.name == "PCApply") / solves
-    return limit > 1 and limit <= applied <= limit * 1.04 + 2
+    return limit > 1 and limit <= _applications(report) / solves <= limit * 1.04 + 2
+
+
+def _applications(report: Report) -> int:
+    return sum(event.count or 0 for event in report.events if event.name == "PCApply" and not is_petsc_own(event.stage))
 
 
 def _watched(report: Report) -> set[str]:
@@ -121,7 +176,7 @@ def _watched(report: Report) -> set[str]:
 
 
 def _was_read_by_outer_solver(report: Report, option: str) -> bool:
-    prefix = re.split(r"(?:ksp|snes|ts|tao|eps)_(?!.*(?:ksp|snes|tao|eps)_)", option[1:])[0]
+    prefix = _OWN_NAME.sub("", option[1:])
     return option not in report.unused_options and not script_module("solver_watch").is_inner(prefix)
 
 

@@ -9,6 +9,7 @@ from petscsweep.paths import script_module
 
 _BYSTANDER = re.compile(
     r"log_.*|.*_view(_.*)?|.*_monitor.*|.*_converged_reason|options_.*|skip_petscrc|petscpartitioner_.*|.*da_processors_.*"
+    r"|(?i:(.*_)?(out|output|results?|log|case|run|job)_?(file|name|dir|prefix)(_?name)?)"
 )
 _LAYOUT = re.compile(r"backend|ranks_per_\w+|threads|(use_)?gpu_aware_mpi|method|assembly|\w*(vec|mat|sf)_type")
 _SOLVER = re.compile(

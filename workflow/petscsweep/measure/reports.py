@@ -96,5 +96,6 @@ def _joined_output(outputs: list[Output]) -> Output:
         iterations=tuple(count for output in outputs for count in output.iterations),
         endings=tuple(ending for output in outputs for ending in output.endings),
         fixed_work=any(output.fixed_work for output in outputs),
+        blown_up=outputs[-1].blown_up,
         diverged=next((output.diverged for output in outputs if output.diverged), None),
     )

@@ -5,9 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from petscsweep.logs.events import EIGEN_SET_UP, LINEAR_SOLVERS, SET_UP_EVENTS, SOLVERS
 from petscsweep.logs.records import Event, Report
 from petscsweep.logs.stages import MAIN_STAGE, MG_APPLY, is_benchmark, is_petsc_own, is_warm_up
-from petscsweep.measure.names import LINEAR_SOLVERS, SET_UP_EVENTS, SOLVERS
 
 SLACK = 1.03  # times are maxima over ranks, and flop has three digits
 DWARFED = 0.1  # of the time of the stage's main solver
@@ -29,6 +29,7 @@ class StageEvents:
     time: float | None  # without the stages pushed inside it
     flop: float | None
     events: dict[str, Event] = field(default_factory=dict)
+    outermost: dict[str, Event] | None = None  # where the format shows nesting
 
     @property
     def is_main(self) -> bool:
@@ -36,7 +37,8 @@ class StageEvents:
 
     @cached_property
     def solvers(self) -> list[Event]:
-        return [self.events[name] for name in SOLVERS if name in self.events]
+        events = self.events if self.outermost is None else self.outermost
+        return [events[name] for name in SOLVERS if name in events]
 
     @cached_property
     def solver(self) -> Event | None:
@@ -44,15 +46,51 @@ class StageEvents:
         longest = max((event.time or 0 for event in self.solvers), default=0)
         return next((event for event in self.solvers if event.time is None or event.time * SLACK >= longest), None)
 
-    @property
-    def solvers_beside(self) -> list[Event]:
-        """Those that can neither contain the main solver nor lie inside it."""
-        return self.solvers[: self.solvers.index(self.solver)] if self.solver else []
+    @cached_property
+    def separate_solvers(self) -> list[Event]:
+        """The main solver, and any that is known to have run outside it, as a projection does after a time step."""
+        if self.outermost is not None or not self.solver:
+            return self.solvers
+        sweeps = [event for event in self.solvers if event.name in ("TSStep", "TSAdjointStep")]
+        if len(sweeps) > 1 and self.solvers[0] in sweeps:
+            return sweeps
+        outer, linear = self.solvers[0], self.events.get("KSPSolve")
+        has_own_linear_solves = "SNESJacobianEval" in self.events or "STApply" in self.events
+        if not linear or linear is outer or has_own_linear_solves:
+            return [self.solver]
+        # A solve inside an explicit step is part of every step.
+        is_explicit = outer.name == "TSStep" and "SNESSolve" not in self.events
+        is_rare = is_explicit and (linear.count or 0) < (outer.count or 0)
+        return [outer, linear] if is_rare or self.has_room_for_both(outer, linear) else [self.solver]
+
+    def has_room_for_both(self, outer: Event, other: Event) -> bool:
+        """The stage has as much flop and time outside the one event as the other took."""
+        own, flop = _summed_flop(other), self.flop or 0
+        if not (self.time and _summed_flop(outer) and own > (SLACK - 1) * flop):
+            return False
+        has_flop = flop - _summed_flop(outer) >= 0.9 * own
+        return has_flop and self.time - _shortest_time(outer) >= 0.9 * _shortest_time(other)
 
     @property
-    def has_rival_solvers(self) -> bool:
+    def solvers_beside(self) -> list[Event]:
+        """Those that are too short to contain the main solver, and may or may not overlap it."""
+        earlier = self.solvers[: self.solvers.index(self.solver)] if self.solver else []
+        return [event for event in earlier if event not in self.separate_solvers]
+
+    @property
+    def has_tangled_solvers(self) -> bool:
+        """They overlap in part, so that no sum of events is the time spent solving."""
         main = (self.solver and self.solver.time) or 0
-        return any((event.time or 0) > DWARFED * main for event in self.solvers_beside)
+        return any((event.time or 0) > DWARFED * main for event in self.solvers_beside) or self._has_stray_linear_solves
+
+    @property
+    def _has_stray_linear_solves(self) -> bool:
+        """Newton solves once for each Jacobian. More solves, with flop outside the solver, are the program's own."""
+        linear, jacobians = self.events.get("KSPSolve"), self.events.get("SNESJacobianEval")
+        if not (linear and jacobians and self.flop) or self.outermost is not None or linear in self.separate_solvers:
+            return False
+        inside = [_summed_flop(event) for event in self.separate_solvers]
+        return (linear.count or 0) > (jacobians.count or 0) and all(inside) and sum(inside) < (1 - DWARFED) * self.flop
 
     @property
     def is_named_a_solve(self) -> bool:
@@ -87,6 +125,10 @@ class Stages:
         for name, own in events.items():
             time = None if name else report.time
             self.by_name.setdefault(name, StageEvents(name, time, None)).events = own
+        for own_stage in self.by_name.values() if report.outermost is not None else ():
+            own_stage.outermost = {
+                event.name: event for event in report.outermost or () if event.stage == own_stage.name
+            }
 
     @cached_property
     def outer(self) -> list[StageEvents]:
@@ -117,22 +159,40 @@ class Stages:
 
     def set_up(self, stage: StageEvents) -> list[Event]:
         """The set-up events of a stage that do not contain one another."""
-        whole, blocks = map(stage.events.get, SET_UP_EVENTS)
+        if eigen := [stage.events[name] for name in EIGEN_SET_UP if name in stage.events]:
+            return eigen[:1]
+        whole, blocks = stage.events.get("PCSetUp"), stage.events.get("PCSetUpOnBlocks")
         if not (whole and blocks):
             return [event for event in (whole, blocks) if event]
-        if (self.report.release or _BLOCKS_LEFT_SET_UP) >= _BLOCKS_LEFT_SET_UP:
+        if (self.report.release or (0, 0)) >= _BLOCKS_LEFT_SET_UP:
             return [whole, blocks]
         # Older releases log the blocks' work under both names.
         return [whole] if (whole.time or 0) * SLACK >= (blocks.time or 0) * 0.9 else [whole, blocks]
 
     def set_up_outside_solver(self, stage: StageEvents) -> list[Event]:
-        solver = stage.solver
-        return [event for event in self.set_up(stage) if not (solver and self._is_inside(event, solver, stage))]
+        if stage.outermost is not None:
+            return [event for event in stage.outermost.values() if event.name in SET_UP_EVENTS]
+        solvers = [event for event in stage.separate_solvers if event.name in LINEAR_SOLVERS] or stage.separate_solvers
+        return [event for event in self.set_up(stage) if not any(self._is_inside(event, s, stage) for s in solvers)]
+
+    def solver_is_too_short(self, stage: StageEvents) -> bool:
+        """For the linear solves and their set-up, of which some must then have run outside it."""
+        solver, linear = stage.solver, stage.events.get("KSPSolve")
+        if not (solver and linear) or linear in stage.separate_solvers or stage.outermost is not None:
+            return False
+        if (self.report.release or (0, 0)) < _BLOCKS_LEFT_SET_UP or self.set_up_outside_solver(stage):
+            return False
+        set_up = stage.events.get("PCSetUp")
+        return bool(set_up) and _exceeds(sum(_shortest_time(e) for e in (linear, set_up) if e) * 0.9, solver.time)
 
     def _is_inside(self, set_up: Event, solver: Event, stage: StageEvents) -> bool:
         """The log does not show nesting. Time and flop can rule one answer out; else PETSc's source decides."""
         if _exceeds(set_up.time, solver.time) or _exceeds(_summed_flop(set_up), _summed_flop(solver)):
             return False
+        if set_up.name in EIGEN_SET_UP:
+            iterating = [stage.events[name] for name in ("STApply", "BVOrthogonalizeV") if name in stage.events]
+            is_too_long = _exceeds(sum(map(_shortest_time, [set_up, *iterating])), solver.time)
+            return not (is_too_long or stage.has_room_for_both(solver, set_up))
         if solver.name not in LINEAR_SOLVERS:
             return True
         together = _summed_flop(set_up) + _summed_flop(solver)
@@ -166,7 +226,7 @@ def _lies_inside(stage: StageEvents, spanning: StageEvents) -> bool:
         return True
     if inner.name != outer.name:
         return SOLVERS.index(inner.name) > SOLVERS.index(outer.name)
-    return (inner.count or 0) > (outer.count or 0)
+    return (inner.count or 0) >= (outer.count or 0) and not stage.solver_spans_stages
 
 
 def _summed_flop(event: Event) -> float:

@@ -1,16 +1,16 @@
 """The time of one run, under the user's metric or the one chosen for its case."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from petscsweep.errors import UserError, suggest
+from petscsweep.logs.events import LINEAR_SOLVERS, SET_UP_EVENTS, SOLVERS, SYNCHRONISED_EVENTS
 from petscsweep.logs.records import Event
 from petscsweep.logs.stages import MAIN_STAGE, SOLVE_ONLY, is_petsc_own
 from petscsweep.measure.choice import Choice, Outline
 from petscsweep.measure.device import is_unsynchronised, synchronises_its_stages
-from petscsweep.measure.names import LINEAR_SOLVERS, SET_UP_EVENTS, SOLVERS, SYNCHRONISED_EVENTS
 from petscsweep.measure.stages import StageEvents, Stages
 from petscsweep.model import Metric
 
@@ -73,7 +73,12 @@ class Stopwatch:
             return Timing(self.report.time, None, [], None, 0.0, self.report.time, None)
         times = [self._required_time(part) for part in parts]
         main = max(zip(parts, times, strict=True), key=lambda pair: (not pair[0].is_set_up, pair[1]))[0]
-        return self._with_set_up(parts, times, main)
+        timing = self._with_set_up(parts, times, main)
+        if self.metric.is_default and len(parts) > 1 and self.report.time and timing.time > self.report.time:
+            timing = replace(timing, time=self.report.time)  # each part is its slowest rank's, and they can overlap
+        if not main.stage.solver and _name(main.stage) in choice.replacing_solver:
+            return replace(timing, to_solution=None)  # the other library's set-up could be anywhere
+        return timing
 
     # ---- The time to solution ----
 
@@ -82,43 +87,52 @@ class Stopwatch:
         return self.stages.benchmarks or self.stages.working
 
     @cached_property
-    def _solver_of(self) -> dict[str | None, Event]:
-        solvers = {stage.name: stage.events["KSPSolve"] if _is_ex13(stage) else stage.solver for stage in self._counted}
+    def _solvers_of(self) -> dict[str | None, list[Event]]:
+        """By stage, for those that have any."""
+        solvers = {s.name: [s.events["KSPSolve"]] if _is_ex13(s) else s.separate_solvers for s in self._counted}
         if not any(solvers.values()):
-            solvers = {stage.name: _main_product(stage) for stage in self._counted}
-        return {name: event for name, event in solvers.items() if event}
+            solvers = {stage.name: [stage.events[PRODUCT]] for stage in self._counted if self._only_multiplies(stage)}
+        return {name: events for name, events in solvers.items() if events}
+
+    def _only_multiplies(self, stage: StageEvents) -> bool:
+        product = stage.events.get(PRODUCT)
+        if product and product.stage_pct_flop is None:
+            return stage in self.stages.benchmarks
+        return bool(product and (product.stage_pct_flop or 0) >= 50)
 
     def _default_outline(self) -> Outline:
-        time_in: Counter[str] = Counter()
-        for event in self._solver_of.values():
-            time_in[event.name] += event.time or 0  # type: ignore[assignment]
+        solves = [(name or MAIN_STAGE, event) for name, events in self._solvers_of.items() for event in events]
+        time_in: defaultdict[str, float] = defaultdict(float)
+        for _, event in solves:
+            time_in[event.name] += event.time or 0
         set_up = [Part(stage, event) for stage in self._counted for event in self._set_up_beside(stage)]
         return Outline(
             benchmark=bool(self.stages.benchmarks),
-            leading=frozenset(name for name, _ in time_in.most_common(1)),
-            solves=frozenset((name or MAIN_STAGE, event.name) for name, event in self._solver_of.items()),
+            leading=frozenset(sorted(time_in, key=time_in.__getitem__)[-1:]),
+            solves=frozenset((stage, event.name) for stage, event in solves),
             dwarfed=frozenset((_name(stage), event.name) for stage in self._counted for event in stage.solvers_beside),
-            idle=frozenset(_name(s) for s in self._counted if s.name not in self._solver_of and not s.is_main),
+            idle=frozenset(_name(s) for s in self._counted if s.name not in self._solvers_of and not s.is_main),
             whole=frozenset(_name(stage) for stage in self._counted if self._needs_whole(stage)),
-            set_up=frozenset(_name(part.stage) for part in set_up),
+            set_up=frozenset((_name(part.stage), part.event.name) for part in set_up if part.event),
             hides_set_up=any(self._time(part) is None for part in set_up),
         )
 
     def _set_up_beside(self, stage: StageEvents) -> list[Event]:
-        return self.stages.set_up_outside_solver(stage) if self._solver_of else []
+        return self.stages.set_up_outside_solver(stage) if self._solvers_of else []
 
     def _needs_whole(self, stage: StageEvents) -> bool:
-        if solver := self._solver_of.get(stage.name):
-            return stage.has_rival_solvers or (solver.time is None and synchronises_its_stages(self.report))
+        if solvers := self._solvers_of.get(stage.name):
+            if solvers[0].time is None:
+                return synchronises_its_stages(self.report)
+            return not _is_ex13(stage) and (stage.has_tangled_solvers or self.stages.solver_is_too_short(stage))
         if self.stages.benchmarks:
             return True
         if (stage.time or 0) <= NEGLIGIBLE * (self.report.time or 0) or self.stages.set_up(stage):
             return False
         # A shorter one may have been pushed from a callback of the main stage's solver.
-        around = self._solver_of.get(MAIN_STAGE)
-        if around and (stage.time or 0) <= (around.time or 0):
+        if any((stage.time or 0) <= (around.time or 0) for around in self._solvers_of.get(MAIN_STAGE, ())):
             return False
-        return stage.is_named_a_solve or (bool(self._solver_of) and stage.may_hide_a_solver)
+        return stage.is_named_a_solve or (bool(self._solvers_of) and stage.may_hide_a_solver)
 
     def _default_parts(self, choice: Choice) -> list[Part]:
         if choice.benchmark and not self.stages.benchmarks:
@@ -130,8 +144,7 @@ class Stopwatch:
                 continue
             if not choice.leaves_out_set_up:
                 parts += [Part(stage, event) for event in self._set_up_beside(stage)]
-            if solver := self._solver_of.get(stage.name):
-                parts.append(Part(stage, solver))
+            parts += [Part(stage, solver) for solver in self._solvers_of.get(stage.name, ())]
         found = {part.event.name for part in parts if part.event}
         replaced = any(_name(part.stage) in choice.replacing_solver for part in parts)
         if choice.solver and choice.solver not in found and not replaced:
@@ -244,8 +257,3 @@ def _name(stage: StageEvents) -> str:
 def _is_ex13(stage: StageEvents) -> bool:
     """In the C ex13 this stage is mostly residual evaluation, and the benchmark is KSPSolve alone."""
     return stage.name in SOLVE_ONLY and "KSPSolve" in stage.events
-
-
-def _main_product(stage: StageEvents) -> Event | None:
-    product = stage.events.get(PRODUCT)
-    return product if product and (product.stage_pct_flop is None or product.stage_pct_flop >= 50) else None

@@ -129,7 +129,7 @@ def _notes(rows: list[Row]) -> list[str]:
         )
     if stale := [row for row in rows if row.status == "stale"]:
         causes = in_words(cause for row in stale for cause in row.stale_causes)
-        notes.append(f"Stale: {len(stale):,} cell(s) have times from before a change ({causes}). `run` renews them.")
+        notes.append(f"Stale: {len(stale):,} cell(s) were run before a change ({causes}). `run` renews them.")
     if fixed := sum(row.fixed_work for row in rows):
         notes.append(
             f"Fixed work: in {fixed} of {len(rows)} cells the solves stop at -ksp_max_it or have no test, "
@@ -312,7 +312,9 @@ def left_out_in_words(contest: Contest) -> str | None:
     def why(row: Row) -> str:
         if row.status == "failed":
             return f"failed ({row.state.reason})"
-        return "did not converge" if row.status == "done" else f"is {row.status}"
+        if row.status == "done":
+            return "did not converge" if row.fixed_work else "was not held to the same test"
+        return f"is {row.status}"
 
     words = [f"{settings(row, contest.axes)} {why(row)}" for row in contest.left_out[:MOST_LEFT_OUT]]
     if len(contest.left_out) > MOST_LEFT_OUT:

@@ -4,7 +4,7 @@ import re
 
 from petscsweep.logs.records import Report
 from petscsweep.model import Case, Cell
-from petscsweep.study.options import as_options, looks_like_option
+from petscsweep.study.options import Options, as_options, looks_like_option
 
 _WORD = re.compile(r"\$'(?:\\.|[^'])*'|(?:\\.|\S)+")
 
@@ -20,7 +20,7 @@ def wrong_option(report: Report, command: str, cell: Cell, case: Case) -> str | 
     swept = options_of_axes(cell, case).values()
     if not command or report.options is None or report.options_garbled or not (swept or case.fixed_options):
         return None
-    asked = as_options([_unquoted(word) for word in _WORD.findall(command)])
+    asked = asked_options(command)
     table = {name.lower(): value for name, value in report.options.items()}
     for name in (name for name in (*swept, *case.fixed_options) if name in asked):
         value = asked[name] or ""
@@ -31,6 +31,10 @@ def wrong_option(report: Report, command: str, cell: Cell, case: Case) -> str | 
         elif (ran := table[name.lower()] or "").split() != value.split() and not value.startswith("$'"):
             return f"it ran with {name} {ran}, not {value}; the program, a wrapper or an options file sets it too"
     return None
+
+
+def asked_options(command: str) -> Options:
+    return as_options([_unquoted(word) for word in _WORD.findall(command)])
 
 
 def _unquoted(word: str) -> str:

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 
+from msgspec.structs import replace
+
 from petscsweep.logs.console import graver
 from petscsweep.logs.read import read_file
 from petscsweep.logs.records import Failure, Log, Report
-from petscsweep.measure.convergence import Convergence, convergence_of
+from petscsweep.measure.convergence import UNKNOWN, YES, Convergence, convergence_of
 from petscsweep.measure.device import did_gpu_work
 from petscsweep.measure.reports import combine, without_snapshots
 from petscsweep.measure.stages import Stages
 from petscsweep.model import Case, Cell
-from petscsweep.store.asked import wrong_option
+from petscsweep.store.asked import asked_options, wrong_option
 
 _NOTHING = Log([], None)
 _WRONG_MPI = "the launcher and the program's MPI do not match (set launcher_args: [--mpi=pmi2] or mpiexec:)"
@@ -34,7 +36,9 @@ class Passed:
 
     @cached_property
     def convergence(self) -> Convergence:
-        return convergence_of(self.stages)
+        found = convergence_of(self.stages)
+        is_partly_watched = found.converged == YES and "unwatched" in self.info.get("signs", "")
+        return found._replace(converged=UNKNOWN) if is_partly_watched else found
 
     @cached_property
     def platform(self) -> str:
@@ -71,6 +75,8 @@ def check_run(stem: str, info: dict[str, str], cell: Cell, case: Case, local: bo
     if not is_split and (failure := _wrong_rank_count(reports, cell)):
         return failure
     report = combine(reports, side_by_side=is_split)
+    if report.options_garbled:  # by another rank's output, so the launch line must stand in for what is lost
+        report = replace(report, options=asked_options(info.get("command", "")) | (report.options or {}))
     machine = re.sub(r"\d+", "", report.host or "") if imported else info.get("host") if local else None
     run = Passed(os.path.basename(stem), info, report, machine, _in_words(reports, is_split, cell))
     return _fault_in(run, cell, case) or run
@@ -89,12 +95,12 @@ def _imported_report(log: Log, info: dict[str, str]) -> list[Report]:
 
 
 def _is_split_world(reports: list[Report], info: dict[str, str], cell: Cell) -> bool:
-    """Ranks under the wrong launcher also print a report each, so that takes proof that the launcher fits."""
-    sizes, world = [report.ranks or 0 for report in reports], info.get("world", "").split()
+    """Ranks under the wrong launcher also print a report each, so that takes proof from the job's recorder."""
+    sizes, signs = [report.ranks or 0 for report in reports], info.get("signs", "").split()
     if not cell.ranks or "source" in info or max(sizes) >= cell.ranks:
         return False
-    mpi_works = max(sizes) > 1 or "launcher-fits" in world
-    return mpi_works and (sum(sizes) == cell.ranks or (sum(sizes) < cell.ranks and "splits" in world))
+    mpi_works = max(sizes) > 1 or "launcher-fits" in signs
+    return mpi_works and (sum(sizes) == cell.ranks or (sum(sizes) < cell.ranks and "splits" in signs))
 
 
 def _wrong_rank_count(reports: list[Report], cell: Cell) -> Failure | None:
@@ -127,7 +133,7 @@ def _why_it_died(stem: str, info: dict[str, str], log: Log, reports: list[Report
     if not damaged or status != "0":
         return Failure("no-report", f"exit status {status} and no -log_view report{ending}")
     if len(log.reports) > 1 and (damaged.ranks or 0) < (cell.ranks or 0):
-        if not _is_split_world(reports, info | {"world": f"{info.get('world')} splits"}, cell):
+        if not _is_split_world(reports, info | {"signs": f"{info.get('signs')} splits"}, cell):
             return _wrong_rank_count(reports, cell) or Failure("no-report", "its reports are mixed up")
         return Failure(
             "no-report",

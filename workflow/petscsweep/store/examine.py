@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+from msgspec.structs import replace
+
 from petscsweep.analysis.diagnose import diagnose_focus
 from petscsweep.analysis.focus import focus_of
 from petscsweep.analysis.kernels import kernels_of, time_by_event
@@ -46,7 +48,8 @@ class Examination:
     def state(self, files: list[str], attempt: int | None) -> CellState:
         names = run_names(files)
         started = [name for name in names if name.label]
-        attempt = attempt or max((name.attempt for name in names), default=1)
+        newest = max((name.attempt for name in names), default=1)
+        attempt = attempt or newest
         self.infos = {str(name): read_info(f"{self.path}/{name}.info") for name in started}
         last_try = self.check([name for name in started if name.attempt == attempt])
         wanted = [f"run{n + 1}" for n in range(self.cell.repeats)] + [KERNELS] * self.cell.kernel_run
@@ -64,7 +67,8 @@ class Examination:
         if label := next((label for label in self.failures if label != KERNELS), None):
             failure, info = self.failures[label], self.infos[str(last_try[label])]
             return CellState("failed", reason=failure.reason, detail=failure.detail, **common, **self.origin(info))
-        if missing:
+        # An earlier attempt will get no more runs, whatever the study now asks for.
+        if missing and not (attempt < newest and self.passed.keys() - {KERNELS}):
             again = [
                 RunName(attempt, label, last_try[label].number_of_try + 1 if label in last_try else 1)
                 for label in missing
@@ -91,6 +95,7 @@ class Examination:
 
     def pool(self) -> tuple[list[Passed], Passed | None]:
         """The repeats that are like the newest, and the run with kernel times if it is."""
+        _mend_configure_options(list(self.passed.values()))
         vintage = vintages(str(self.folder.path), (name_in(run.info) for run in self.passed.values()))
 
         def made_of(run: Passed) -> tuple[str, str]:
@@ -164,6 +169,15 @@ class Examination:
             "placement": read_placement(f"{self.folder.path}/{record}") if record else None,
             "provenance": _provenance(info),
         }
+
+
+def _mend_configure_options(runs: list[Passed]) -> None:
+    """Another rank's output can land at the end of that line, and must not make the build look like another."""
+    shortest = min(filter(None, (run.report.configure_options for run in runs)), key=len, default="")
+    for run in runs:
+        own = run.report.configure_options or ""
+        if own != shortest and own.startswith(shortest) and not own[len(shortest) :].startswith(" -"):
+            run.report = replace(run.report, configure_options=shortest)
 
 
 def _provenance(info: dict[str, str]) -> dict[str, str]:

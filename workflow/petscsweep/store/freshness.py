@@ -67,6 +67,10 @@ class Freshness:
     def hashes(self) -> Any:
         return self._contents.Hashes(str(self.folder.derived / "hashes"), self.may_write)
 
+    @cached_property
+    def _outputs(self) -> Any:
+        return self._contents.Outputs(str(self.folder.path), self._workdir)
+
     def keep_hashes(self) -> None:
         """Once it is certain that this is no dry run."""
         self.may_write = True
@@ -85,7 +89,7 @@ class Freshness:
         now = settings_of(case, cell)
         keys = sorted(now.keys() | made_of.settings.keys())
         changes += [Change(f"the site's {k} has changed") for k in keys if now.get(k) != made_of.settings.get(k)]
-        return changes + self._changed_files(made_of) + self._changed_inputs(made_of, inputs)
+        return changes + self._changed_files(made_of, cell.case) + self._changed_inputs(made_of, cell.case, inputs)
 
     def _changed_command(self, made_of: Ingredients, command: tuple[str, ...]) -> list[Change]:
         """Runs from 0.2.0 recorded one file."""
@@ -97,7 +101,7 @@ class Freshness:
         is_system = self._contents.is_system_file(os.path.join(self._workdir or "", code))
         return [] if is_system or self._hash_of(code) in (None, made_of.command) else [Change(f"{code} has changed")]
 
-    def _changed_files(self, made_of: Ingredients) -> list[Change]:
+    def _changed_files(self, made_of: Ingredients, case: str) -> list[Change]:
         elsewhere = self._is_elsewhere(made_of)
         changes = []
         for path, (kind, digest) in made_of.files.items():
@@ -105,17 +109,20 @@ class Freshness:
             is_source = kind in (FILE, MODULE) or path.endswith(".py")
             if (elsewhere and (is_outside or not is_source)) or self._hash_of(path) in (None, digest):
                 continue
+            if kind == FILE and self._outputs.has(case, path):
+                continue
             # A compute node can have its own file at this path. Then the one seen here was there before the run.
             may_be_another = is_outside and self.manifest.scheduler != "local"
             changes.append(Change(f"{path} has changed", _last_change(path) if may_be_another else None))
         return changes
 
-    def _changed_inputs(self, made_of: Ingredients, inputs: tuple[str, ...]) -> list[Change]:
+    def _changed_inputs(self, made_of: Ingredients, case: str, inputs: tuple[str, ...]) -> list[Change]:
         changes = []
         for pattern in inputs:
             present = self._matches(pattern)
             recorded = made_of.inputs.get(pattern)
-            for path in (path for path in present if path not in made_of.files):
+            unknown = (path for path in present if path not in made_of.files and path not in made_of.written)
+            for path in (path for path in unknown if not self._outputs.has(case, path)):
                 if recorded is not None:
                     changes.append(Change(f"{path} is new"))
                 else:  # the study did not name it then, so only its date can tell

@@ -86,6 +86,7 @@ class Importer:
         except msgspec.DecodeError:
             self.imports = Imports()
         self.unmatched: list[str] = []
+        self.new_axes: list[str] = []
         self._earlier_copies = dict(self.imports.copies)
         self._to_copy: list[tuple[str, str, str, int]] = []
         self.originals: dict[str, str] = {}
@@ -143,7 +144,9 @@ class Importer:
                     source,
                 )
         firsts = {identity: next(iter(held.values())) for identity, held in members.items()}
-        extra = self._telling_settings([member for member in firsts.values() if member[2].index is not None])
+        extra = self.new_axes = self._telling_settings(
+            [member for member in firsts.values() if member[2].index is not None]
+        )
         cells = [self._store_cell(identity, held, extra) for identity, held in members.items()]
         list(spread(lambda job: _store_run(*job), self._to_copy))
         cells.sort(key=lambda cell: [(type(v) is str, v if type(v) in (int, str) else 0) for v in cell.params.values()])

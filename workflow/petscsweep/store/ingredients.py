@@ -19,7 +19,7 @@ _ONLY_BINARY = "binary "
 
 
 class Ingredients(Struct, frozen=True, dict=True):
-    """ingredients/NAME.json, which scripts/recorder.py writes. Paths are from the study's folder, or absolute."""
+    """ingredients/NAME.json, which scripts/run_record.py makes. Paths are from the study's folder, or absolute."""
 
     workdir: str | None = None  # None for a run from before these were recorded
     host: str | None = None  # of a local run
@@ -27,6 +27,7 @@ class Ingredients(Struct, frozen=True, dict=True):
     command: str | None = None  # the hash of the command's own program or script
     settings: dict[str, str] = {}
     inputs: dict[str, list[str]] = {}  # pattern -> what it matched
+    written: list[str] = []  # other matches, which changed during the run
     files: dict[str, tuple[str, str]] = {}  # path -> kind, hash
 
     @cached_property

@@ -52,6 +52,7 @@ class Run(Struct, frozen=True, omit_defaults=True, gc=False):
     ingredients: str = ""
     converged: str = "unknown"
     fixed_work: bool = False
+    doubt: int = 0
     setup_time: float | None = None
     total_time: float | None = None
     time_to_solution: float | None = None
@@ -71,6 +72,7 @@ class Evidence(Struct, frozen=True, array_like=True, gc=False):
     method: str = ""  # a hash of the solver's options
     problem: str = ""  # and one of all the others
     entries: float | None = None  # roughly the unknowns, from the work of vector kernels
+    entries_are_exact: bool = False
     unread: tuple[str, ...] = ()  # axes whose option PETSc never looked at
 
 

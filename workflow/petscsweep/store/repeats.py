@@ -65,6 +65,7 @@ class Repeats:
             ingredients=name_in(run.info),
             converged=run.convergence.converged,
             fixed_work=run.convergence.fixed_work,
+            doubt=run.convergence.doubt,
             setup_time=timing.setup,
             total_time=report.time,
             time_to_solution=timing.to_solution,
@@ -82,4 +83,4 @@ class Repeats:
 def evidence_of(report: Report, cell: Cell, case: Case) -> Evidence:
     axes = options_of_axes(cell, case) if report.unused_options else {}
     unread = tuple(axis for axis, option in axes.items() if option in report.unused_options)
-    return Evidence(*option_digests(report), total_entries(report), unread)
+    return Evidence(*option_digests(report), *total_entries(report), unread)

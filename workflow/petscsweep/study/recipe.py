@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from petscsweep.errors import UserError, suggest
-from petscsweep.measure.names import SET_UP_EVENTS, SYNCHRONISED_EVENTS
+from petscsweep.logs.events import SET_UP_EVENTS, SYNCHRONISED_EVENTS
 from petscsweep.model import Case, Params, as_text
 from petscsweep.paths import script_module
 from petscsweep.study import ex13

@@ -1,0 +1,194 @@
+"""One run's ingredients, gathered before and after it. Needs only the standard library of Python 3.6 or later."""
+
+import mmap
+import os
+import re
+from functools import lru_cache
+from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
+
+import solver_watch
+from contents import Hashes, Outputs, is_system_file, matches_of, portable
+from ingredients import FILE, HERE, LIBRARY, Survey, is_python, linked_to, loader_settings, output_of
+from program_scan import Scan, scan
+from revisions import REVISIONS
+
+CHANGED = "changed during the run"
+LABEL_OPTIONS = {"slurm": "--label", "mpich": "-prepend-rank", "openmpi": "--tag-output"}
+MPI_LIBRARIES = {"mpich": r"/libmpi(ch)?\.so\.12\b", "openmpi": r"/libmpi\.so\.40\b"}
+LONGEST_HEADER = 10_000
+LONGEST_FOOTER = 1 << 20
+
+_BANNER = b"PETSc Performance Summary"
+_RUN = re.compile(rb"\n([^\n]*?) on a \S* ?named \S* with (\d+) process")
+_RANK_LABEL = re.compile(rb"\[[\d,]+\](?:<std\w+>:)? ?|^ *\d+: ", re.MULTILINE)
+_PETSC_PLACE = re.compile(rb"Using PETSc directory: ([^\n]*)\n[^\n]*Using PETSc arch: ?([^\n]*)")
+_OPTION_VALUE = re.compile(rb"^-\S+ (\S[^\n#]*?)(?: # \(source: [a-z ]+\))?$", re.MULTILINE)
+
+
+class Run:
+    """`about` is what launch/script.py wrote of the cell, and `line` is its launch line."""
+
+    def __init__(self, hashes: Hashes, outputs: Outputs, stem: str, about: Dict[str, Any], code: str, line: List[str]):
+        self.hashes, self.outputs, self.workdir, self.stem, self.about = hashes, outputs, outputs.workdir, stem, about
+        self.launcher = line[about["launcher"] : about["program"]]
+        self.survey = Survey(hashes, line[: about["launcher"]], line[about["program"] :])
+        self.survey.read_words(about["sourced"])
+        self.code = code if os.path.isfile(code) else self.survey.on_path(code) or code
+        self.binary = hashes.of(self.code)
+        self.driver = os.path.splitext(os.path.basename(code))[0] if os.path.dirname(code) == HERE else None
+        self.survey.add_what_programs_load()
+        self.scans = self.scan_own_code()
+        self.existing = self.files()
+        self.known_outputs = {
+            name for name, (_, kind) in self.existing.items() if kind == FILE and self.is_output(name)
+        }
+        # Read first, so that a change during the run does not pass for what ran. The rest may be the run's output.
+        declared = {portable(path, self.workdir) for path in about["inputs"]}
+        self.before = {
+            name: hashes.of(path) for name, (path, kind) in self.existing.items() if kind != FILE or name in declared
+        }
+
+    def scan_own_code(self) -> List[Scan]:
+        """What the user wrote, as against what it is built on. The files that it names join the survey."""
+        code = {path: kind for path, kind in self.survey.kinds.items() if kind != FILE or is_python(path)}
+        own = [path for path, kind in code.items() if self.is_own(path, kind)]
+        scans = [scan(path, self.hashes.of(path)) for path in own]
+        for name in sorted({name for found in scans for name in found.paths}):
+            self.survey.add_name(name)
+        return scans
+
+    def is_own(self, path: str, kind: str) -> bool:
+        if kind == LIBRARY:
+            return not os.path.isabs(portable(path, self.workdir)) and "petsc" not in path.lower()
+        is_ours = os.path.dirname(os.path.abspath(path)) == HERE
+        return not (is_ours or "-packages/" in path or re.match(r"python[\d.]*$", os.path.basename(path)))
+
+    def files(self) -> Dict[str, Tuple[str, str]]:
+        """By the name that is recorded: the path and the kind."""
+        files = {name: (name, FILE) for name in matches_of(self.about["inputs"], self.workdir)}
+        for path, kind in self.survey.kinds.items():
+            name = portable(path, self.workdir)
+            if not path.startswith(HERE + "/") and (name not in files or files[name][1] == FILE):
+                files[name] = path, kind
+        return files
+
+    def is_output(self, name: str) -> bool:
+        return self.outputs.has(self.about["case"], name)
+
+    def watch_options(self) -> List[str]:
+        """For the solvers that have a prefix. The launch line has those for the ones that do not."""
+        if self.driver:
+            return []
+        given = " ".join(self.survey.texts)
+        named = solver_watch.prefixes_in(os.fsencode(given))
+        guessed = {prefix for found in self.scans for prefix in found.prefixes} - named
+        prefixes = [*sorted(named), *sorted(guessed, key=lambda name: (not name.islower(), name))]
+        solvers = ["ksp", "snes", *sorted({solver for found in self.scans for solver in found.solvers})]
+        return solver_watch.watch_options(["", *prefixes[: solver_watch.MOST_PREFIXES]], solvers, given)
+
+    def has_unwatched_solver(self) -> bool:
+        """The program gives a solver a prefix, and nothing shows which."""
+        known = solver_watch.prefixes_in(os.fsencode(" ".join(self.survey.texts)))
+        return any(found.sets_prefix for found in self.scans) and not (known or any(f.prefixes for f in self.scans))
+
+    def label_option(self) -> Optional[str]:
+        """The parts of a split PETSC_COMM_WORLD print their reports at once, and only labels can part them."""
+        option = LABEL_OPTIONS.get(mpi_of(self.launcher[0])) if self.world() else None
+        return None if option in self.launcher else option
+
+    def world(self) -> List[str]:
+        """Evidence that a report of too few ranks comes from a split PETSC_COMM_WORLD, and not from a wrong MPI."""
+        if not (self.launcher and any(found.splits for found in self.scans)):
+            return []
+        library = MPI_LIBRARIES.get(mpi_of(self.launcher[0]))
+        fits = library and re.search(library, " ".join(self.survey.linked))
+        return ["splits", "launcher-fits"] if fits else ["splits"]
+
+    def read_output(self) -> Tuple[bool, List[int]]:
+        """Adds the files that the reports name. Gives whether there is a whole report, and the ranks of each."""
+        ranks, has_report = [], False
+        for header, footer in reports_in(self.stem + ".out"):
+            has_report = has_report or bool(footer)
+            run, place = _RUN.search(header), _PETSC_PLACE.search(footer)
+            if run:
+                ranks.append(int(run.group(2)))
+                self.survey.add_program(os.fsdecode(run.group(1)).strip() or ".")
+            options = footer.partition(b"#End of")[0]
+            self.survey.read_words([os.fsdecode(value) for value in _OPTION_VALUE.findall(options)])
+            self.survey.add_what_programs_load()
+            if place:
+                self.add_petsc(*(os.fsdecode(part).strip() for part in place.groups()))
+        self.scans = self.scan_own_code()
+        self.survey.look_again()
+        return has_report, ranks
+
+    def add_petsc(self, folder: str, arch: str) -> None:
+        """Python loads PETSc as it runs, so only the report says which."""
+        path = os.path.join(folder, arch, "lib", "libpetsc.so")
+        loaded = any(os.path.basename(library).startswith("libpetsc.") for library in self.survey.linked)
+        if not loaded and os.path.isfile(path):
+            linked = linked_to(path, self.hashes.of(path), loader_settings(self.survey.env))
+            self.survey.add_libraries([path, *linked])
+
+    def sort_files(self, written_last_time: Set[str]) -> Tuple[Dict[str, Tuple[str, str]], Set[str]]:
+        """The kind and hash of each file that the run used, and the names of those that changed during it."""
+        started = os.stat(self.stem + ".info").st_mtime_ns  # by the file system's own clock
+        used, written = {}, set()
+        for name, (path, kind) in self.files().items():
+            if name in self.before:
+                digest = self.before[name]
+            elif not changed_since(path, started):
+                digest = None if kind == FILE and self.is_output(name) else self.hashes.of(path)
+            elif kind != FILE:
+                digest = CHANGED
+            else:
+                digest = None
+                written.add(name)
+                # A file that changes in just one run may be an input that the user has edited.
+                if name not in self.existing or name in self.known_outputs or name in written_last_time:
+                    self.outputs.add(self.about["case"], name)
+            if digest:
+                used[name] = kind, digest
+        return used, written
+
+    def record(self, files: Dict[str, Tuple[str, str]], written: Set[str]) -> Dict[str, Any]:
+        matches = {pattern: matches_of([pattern], self.workdir) for pattern in self.about["inputs"]}
+        return {
+            "workdir": os.path.realpath(self.workdir),
+            "host": os.uname().nodename if self.about["local"] else None,
+            "driver": self.driver and (self.driver, REVISIONS[self.driver]),
+            "command": None if self.driver or is_system_file(self.code) else self.binary,
+            "settings": self.about["settings"],
+            "inputs": {pattern: [name for name in names if name in files] for pattern, names in matches.items()},
+            "written": sorted(written.intersection(name for names in matches.values() for name in names)),
+            "files": files,
+        }
+
+
+def changed_since(path: str, nanoseconds: int) -> bool:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return False
+    return min(status.st_mtime_ns, status.st_ctime_ns) >= nanoseconds
+
+
+@lru_cache(maxsize=None)
+def mpi_of(launcher: str) -> str:
+    if os.path.basename(launcher) == "srun":
+        return "slurm"
+    version = output_of([launcher, "--version"], {}) if "mpi" in os.path.basename(launcher) else ""
+    return "mpich" if "HYDRA" in version else "openmpi" if re.search("Open ?(MPI|RTE)", version) else ""
+
+
+def reports_in(path: str) -> Iterator[Tuple[bytes, bytes]]:
+    """The start of each, and all from its options on."""
+    if not os.path.getsize(path):
+        return
+    with open(path, "rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        start = text.find(_BANNER)
+        while start >= 0:
+            options = text.find(b"PETSc Option Table", start)
+            footer = text[options : options + LONGEST_FOOTER].partition(_BANNER)[0] if options >= 0 else b""
+            yield _RANK_LABEL.sub(b"", text[start : start + LONGEST_HEADER]), _RANK_LABEL.sub(b"", footer)
+            start = text.find(_BANNER, start + 1)

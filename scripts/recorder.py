@@ -30,7 +30,7 @@ class Recorder:
         return [self.run.binary or "-", label, place, *self.run.watch_options()]
 
     def after(self, asked_ranks: str) -> List[str]:
-        """Whether the cell's other repeats are worth launching, the record's name, and what the program shows of itself."""
+        """Whether the cell's other repeats are worth launching, the record's name, and the program's signs."""
         assert self.run
         has_report, ranks = self.run.read_output()
         cell = os.path.dirname(self.run.stem)

@@ -115,17 +115,19 @@ def _choice_axes(rows: list[Row]) -> list[str]:
     """Those that change how a problem is solved, and not which problem it is."""
     solver = rows[0].timed.event
     sizes = (*SIZE_AXES, *rows[0].case.size_followers)
-    return [
-        axis
-        for axis in varying_axes(rows)
-        if axis not in sizes and not is_goal(axis, solver)
-        if is_layout(axis) or is_solver_option(axis) or is_bystander(axis) or _logs_show_a_choice(axis, rows)
-    ]
-
-
-def _logs_show_a_choice(axis: str, rows: list[Row]) -> bool:
-    """For an axis of the user's own: it changes the solver's options or the build, and nothing else that shows."""
     timed = [row for row in rows if row.time]
+    has_several_methods = len(set(map(_method, timed))) > 1
+
+    def is_choice(axis: str) -> bool:
+        if is_layout(axis) or is_solver_option(axis) or is_bystander(axis):
+            return not is_goal(axis, solver)
+        return has_several_methods and _logs_show_a_choice(axis, timed)
+
+    return [axis for axis in varying_axes(rows) if axis not in sizes and is_choice(axis)]
+
+
+def _logs_show_a_choice(axis: str, timed: list[Row]) -> bool:
+    """For an axis of the user's own: it changes the solver's options or the build, and nothing else that shows."""
     lines = [line for line in group(timed, lambda row: row.others(axis)) if len(line) > 1]
     if lines:
         return any(len(set(map(_method, line))) > 1 for line in lines) and all(map(_is_one_problem, lines))

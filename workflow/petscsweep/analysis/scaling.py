@@ -6,10 +6,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from petscsweep.analysis.growth import check_growth
 from petscsweep.analysis.sharing import from_sibling
 from petscsweep.analysis.statistics import NOISY, median, median_if_known, median_interval
 from petscsweep.measure.choice import Timed
-from petscsweep.model import SIZE_AXES, Case, Cell
+from petscsweep.model import SIZE_AXES, Case, Cell, as_text
 from petscsweep.store.records import CellState, Finding, Run, costliest_first
 
 
@@ -112,6 +113,10 @@ def group(rows: Iterable[Row], key: Any) -> list[list[Row]]:
     return list(groups.values())
 
 
+def settings(row: Row, axes: Iterable[str]) -> str:
+    return ", ".join(f"{axis}={as_text(row.cell.params[axis])}" for axis in axes if axis in row.cell.params)
+
+
 def varying_axes(rows: list[Row]) -> list[str]:
     axes = dict.fromkeys(axis for names in dict.fromkeys(tuple(row.cell.params) for row in rows) for axis in names)
     return [
@@ -143,7 +148,7 @@ def relate(rows: list[Row]) -> None:
         families[_family(base)].append(series)
         for row in series:
             _against_baseline(row, base)
-        _check_growth(series)
+        check_growth(series)
     for parts in families.values():
         for series in parts if len(parts) > 1 else []:
             if len(series) == 1:  # its 100% would pass for a point of the series that it was parted from
@@ -175,51 +180,6 @@ def _against_baseline(row: Row, base: Row) -> None:
             row.efficiency_per_iteration = base.time_per_iteration / row.time_per_iteration * ideal
     if row.fixed_work != base.fixed_work:  # one solved the problem and the other gave up
         row.speedup = row.efficiency = None
-
-
-# Where the unknowns are not stated, the work of vector kernels gives them: to within these factors.
-EXACT_GROWTH, ROUGH_GROWTH = 1.15, 1.5
-
-
-def _check_growth(series: list[Row]) -> None:
-    """Efficiency means one thing for a fixed problem and another for a growing one, so the study must be right."""
-    wrong = [row for row in series[1:] if not _grows_as_stated(row, series[0])]
-    for row in series if wrong and len(wrong) == len(series) - 1 else wrong:
-        row.speedup = row.efficiency = row.efficiency_per_iteration = None
-
-
-def _grows_as_stated(row: Row, base: Row) -> bool:
-    """Adds a finding if it does not, and corrects a weak efficiency where the growth is known."""
-    stated = bool(row.unknowns and base.unknowns)
-    own, first = (cell.unknowns if stated else cell.state.evidence.entries for cell in (row, base))
-    if not (own and first and base.size and row.size > base.size):
-        return True
-    growth, scale = own / first, row.size / base.size
-    is_exact = all(cell.state.evidence.entries_are_exact for cell in (row, base))
-    doubt = EXACT_GROWTH if is_exact else min(ROUGH_GROWTH, max(scale**0.8, 1.2))
-    if row.case.scaling == "strong":
-        if max(growth, 1 / growth) < doubt:
-            return True
-        cause = f"the problem is about {growth:.2g} times the baseline's. Set scaling: weak, or keep it fixed"
-    elif growth <= (1 if stated else min(doubt, scale ** (1 / 3))):
-        cause = "the problem does not grow with the size. Set scaling: strong, or zip the problem's size with it"
-    elif stated or max(growth / scale, scale / growth) < doubt:
-        return True
-    elif is_exact:
-        _correct_for_growth(row, growth, scale)
-        return True
-    else:
-        cause = f"the problem grows about {growth:.2g} times for {scale:.3g} times the size. Give unknowns:"
-    message = f"There is no {row.case.scaling}-scaling efficiency, because {cause}."
-    row.findings.insert(0, Finding("wrong-scaling", "warning", None, None, message))
-    return False
-
-
-def _correct_for_growth(row: Row, growth: float, scale: float) -> None:
-    row.efficiency = row.efficiency and row.efficiency * growth / scale
-    row.efficiency_per_iteration = row.efficiency_per_iteration and row.efficiency_per_iteration * growth / scale
-    message = f"The problem grows {growth:.2g} times for {scale:.3g} times the size. The efficiency allows for that."
-    row.findings.append(Finding("wrong-scaling", "note", None, None, message))
 
 
 def _find_sharing(rows: list[Row]) -> None:

@@ -1,6 +1,7 @@
 """One metric for many logs. Each log gives an outline of itself, and the choice is made from all the outlines."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -47,6 +48,8 @@ class Timed(Struct, frozen=True):
 
 def merge(outlines: Iterable[Outline]) -> Outline:
     distinct = set(outlines)
+    if len(distinct) == 1:
+        return distinct.pop()
     chosen = [outline for outline in distinct if outline.benchmark] or list(distinct)
     if len(chosen) < 2:
         return chosen[0] if chosen else Outline(has_logs=False)
@@ -57,6 +60,7 @@ def merge(outlines: Iterable[Outline]) -> Outline:
     return Outline(**fields)  # type: ignore[arg-type]
 
 
+@lru_cache(maxsize=256)
 def choose(outline: Outline) -> Choice:
     solver = min(outline.leading, key=_depth, default=None)
     solving = {stage for stage, _ in outline.solves}

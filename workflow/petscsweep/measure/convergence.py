@@ -181,8 +181,7 @@ def _was_read_by_outer_solver(report: Report, option: str) -> bool:
 
 
 def _outer_options(report: Report, ending: str) -> list[tuple[str, str]]:
-    options = (report.options or {}).items()
-    matching = [(name, value) for name, value in options if name.endswith((f"-{ending}", f"_{ending}"))]
+    matching = [(name, value) for name, value in (report.options or {}).items() if name.endswith(ending)]
     return [(name, (value or "").lower()) for name, value in matching if _was_read_by_outer_solver(report, name)]
 
 

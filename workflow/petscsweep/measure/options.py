@@ -28,6 +28,7 @@ def is_bystander(name: str) -> bool:
     return bool(_BYSTANDER.fullmatch(name.lstrip("-")))
 
 
+@lru_cache(maxsize=4096)
 def is_layout(axis: str) -> bool:
     """It changes where or by what code the same solver runs."""
     axis = axis.removeprefix("option_")

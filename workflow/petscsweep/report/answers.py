@@ -2,9 +2,10 @@
 
 from collections import Counter
 
-from petscsweep.analysis.scaling import Row, group, scaling_series, varying_axes
+from petscsweep.analysis.scaling import Row, group, scaling_series, settings, varying_axes
 from petscsweep.analysis.study import Analysis
-from petscsweep.report.tables import left_out_in_words, settings, timed_part
+from petscsweep.report.ranking import left_out_in_words
+from petscsweep.report.tables import timed_part
 
 GOOD_EFFICIENCY = 0.8
 _UNITS = {"nodes": "node", "gpus": "GPU", "ranks": "rank"}

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from petscsweep.analysis.scaling import Row, group, scaling_series, varying_axes
+from petscsweep.analysis.scaling import Row, group, scaling_series, settings, varying_axes
 from petscsweep.analysis.study import Analysis
 from petscsweep.model import as_text
 from petscsweep.report.formats import shown
-from petscsweep.report.tables import settings, timed_part
+from petscsweep.report.tables import timed_part
 
 Spec = dict[str, Any]
 T = TypeVar("T")

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from petscsweep.analysis.best import Contest
-from petscsweep.analysis.scaling import Row, group, varying_axes
+from petscsweep.analysis.scaling import Row, group, settings, varying_axes
 from petscsweep.analysis.study import Analysis, KernelSweep
 from petscsweep.errors import UserError, suggest
 from petscsweep.model import SIZE_AXES, Cell, as_text
 from petscsweep.report.formats import Record, Table, shown
+from petscsweep.report.ranking import outcome_record
 from petscsweep.store.freshness import in_words
 
 # Names that an axis or a program's fact must not take from a column of ours.
@@ -22,7 +22,6 @@ RESERVED = {
     "converged", "best", "metric",
 }  # fmt: skip
 MOST_NOTES = 20
-MOST_LEFT_OUT = 3
 _OWN_FACTS = ("jacobian_time", "solve_time")
 
 
@@ -91,10 +90,6 @@ def scaling_record(row: Row, axes: dict[str, str]) -> Record:
     for name, value in row.facts().items():
         record[f"program_{name}" if name in record else name] = value
     return record
-
-
-def settings(row: Row, axes: Iterable[str]) -> str:
-    return ", ".join(f"{axis}={as_text(row.cell.params[axis])}" for axis in axes if axis in row.cell.params)
 
 
 def timed_part(rows: list[Row]) -> str:
@@ -275,51 +270,13 @@ def _span(series: list[Row], axes: list[str]) -> str:
 def best(analysis: Analysis, rows: list[Row]) -> list[Table]:
     def build(own: list[Row], axes: list[str]) -> Table | None:
         names = axis_columns(row.cell for row in own)
-        records = [identity(contest.winner.row.cell, names) | _result(contest) for contest in analysis.best(own)]
+        records = [identity(contest.winner.row.cell, names) | outcome_record(contest) for contest in analysis.best(own)]
         columns = ["time_to_solution", "setup_time", "runner_up", "runner_up_time", "lead", "with_reuse", "left_out"]
         return Table("", [*axes, *columns], records, _notes(own)) if records else None
 
     return _per_case(
         rows, "the fastest for each size, in seconds to solution: {timed}, and any set-up outside it", build
     )
-
-
-def _result(contest: Contest) -> Record:
-    winner, second, reuse = contest.winner, contest.runner_up, contest.with_reuse()
-    return {
-        "time": winner.row.time,
-        "time_to_solution": winner.time if contest.counts_set_up else None,
-        "setup_time": winner.row.setup_time,
-        "converged": winner.row.converged,
-        "runner_up": second and settings(second.row, contest.axes),
-        "runner_up_time": second and second.time,
-        "lead": lead_in_words(contest),
-        "with_reuse": reuse and f"{settings(reuse[0].row, contest.axes)} from {reuse[1]:,} solves",
-        "reuse_solves": reuse and reuse[1],
-        "left_out": left_out_in_words(contest),
-    }
-
-
-def lead_in_words(contest: Contest) -> str:
-    if not contest.is_decided:
-        return "undecided: set-up was not timed"
-    if not contest.runner_up:
-        return "none: the options were not read" if len(contest.ranking) > 1 else "unopposed"
-    return "clear" if contest.is_clear else "within noise"
-
-
-def left_out_in_words(contest: Contest) -> str | None:
-    def why(row: Row) -> str:
-        if row.status == "failed":
-            return f"failed ({row.state.reason})"
-        if row.status == "done":
-            return "did not converge" if row.fixed_work else "was not held to the same test"
-        return f"is {row.status}"
-
-    words = [f"{settings(row, contest.axes)} {why(row)}" for row in contest.left_out[:MOST_LEFT_OUT]]
-    if len(contest.left_out) > MOST_LEFT_OUT:
-        words.append(f"and {len(contest.left_out) - MOST_LEFT_OUT:,} more")
-    return "; ".join(words) or None
 
 
 def findings(analysis: Analysis, rows: list[Row]) -> list[Table]:

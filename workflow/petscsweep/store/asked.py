@@ -20,10 +20,10 @@ def wrong_option(report: Report, command: str, cell: Cell, case: Case) -> str | 
     swept = options_of_axes(cell, case).values()
     if not command or report.options is None or report.options_garbled or not (swept or case.fixed_options):
         return None
-    asked = asked_options(command)
     table = {name.lower(): value for name, value in report.options.items()}
-    for name in (name for name in (*swept, *case.fixed_options) if name in asked):
-        value = asked[name] or ""
+    for name in (*swept, *case.fixed_options):
+        if (value := _asked_value(command, name)) is None:
+            continue
         if name.lower() not in table:
             # A program may take options of its own off the command line, but none that is PETSc's.
             if name in swept and looks_like_option(name[1:]) and report.scalar_bytes:
@@ -31,6 +31,15 @@ def wrong_option(report: Report, command: str, cell: Cell, case: Case) -> str | 
         elif (ran := table[name.lower()] or "").split() != value.split() and not value.startswith("$'"):
             return f"it ran with {name} {ran}, not {value}; the program, a wrapper or an options file sets it too"
     return None
+
+
+def _asked_value(command: str, name: str) -> str | None:
+    """Empty for a flag, and None for an option that is not on the line."""
+    at = f"{command} ".rfind(f" {name} ")
+    if at < 0:
+        return None
+    following = _WORD.match(command, at + len(name) + 2)
+    return as_options([name, _unquoted(following[0])]).get(name) or "" if following else ""
 
 
 def asked_options(command: str) -> Options:

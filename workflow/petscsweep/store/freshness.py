@@ -29,6 +29,7 @@ class Freshness:
 
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
         self.folder, self.manifest = folder, manifest
+        self._results = str(folder.path)
         self.may_write = True  # false for a dry run
         self.look_again()
 
@@ -44,9 +45,9 @@ class Freshness:
             return []
         case = self.manifest.cases[cell.case]
         inputs = _filled(case.inputs, cell) if case.inputs else ()
-        causes = []
+        causes: list[str] = []
         for name in state.ingredients:
-            made_of = read_ingredients(str(self.folder.path), name)
+            made_of = read_ingredients(self._results, name)
             command = () if made_of.workdir else _filled(case.command[:2], cell)
             key = name, cell.case, bool(cell.gpus), inputs, command
             if key not in self._changes:

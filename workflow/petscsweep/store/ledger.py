@@ -41,7 +41,8 @@ class Ledger:
         self.is_default_view = self.metrics == own and attempt is None
         self.freshness = Freshness(folder, manifest)
         self._outlines: dict[str, Outline] = {}
-        self._choices: dict[Outline, Choice] = {}
+        self._choices: dict[str, tuple[Outline, Choice]] = {}
+        self._stale: dict[str, list[str]] = {}
         self._file = folder.derived / "states.msgpack"
         self._cache: _Cache = {}
         self._current: dict[str, CellState] = {}
@@ -75,9 +76,9 @@ class Ledger:
 
     def choice(self, case: str) -> Choice:
         outline = self.outline(case)
-        if outline not in self._choices:
-            self._choices[outline] = choose(outline)
-        return self._choices[outline]
+        if case not in self._choices or self._choices[case][0] is not outline:
+            self._choices[case] = outline, choose(outline)
+        return self._choices[case][1]
 
     def timed(self, case: str) -> Timed:
         return describe(self.metrics[case], self.outline(case))
@@ -89,7 +90,10 @@ class Ledger:
             self._outlines[case], self.is_default_view = outline, False
 
     def stale_causes(self, cell: Cell) -> list[str]:
-        return [] if self.attempt else self.freshness.causes(cell, self.state(cell))
+        digest = cell.digest
+        if digest not in self._stale:
+            self._stale[digest] = [] if self.attempt else self.freshness.causes(cell, self.state(cell))
+        return self._stale[digest]
 
     @cached_property
     def _cells_of(self) -> dict[str, list[Cell]]:
@@ -119,6 +123,7 @@ class Ledger:
     def look_again(self, cell: Cell) -> CellState:
         self._current.pop(cell.digest, None)
         self._signatures.pop(cell.digest, None)
+        self._stale.pop(cell.digest, None)
         self._outlines.pop(cell.case, None)
         self.folder.note_cell(self.folder.cell_name(cell))
         return self.own_state(cell)
@@ -128,6 +133,7 @@ class Ledger:
         self._current.clear()
         self._signatures.clear()
         self._outlines.clear()
+        self._stale.clear()
         self.freshness.look_again()
 
     def reports(self, cell: Cell) -> list[Passed]:

@@ -29,25 +29,31 @@ def is_system_file(path: str) -> bool:
 
 def pieces_of(text: str) -> List[str]:
     """What may be a path in an argument or a script: `mesh.h5` in `--in=mesh.h5`, `lib` in `$HERE/lib`."""
+    if "\0" in text:
+        return []
     pieces = [text, text.partition("=")[2], *_SEPARATORS.split(text)]
+    pieces += [os.path.expanduser(os.path.expandvars(piece)) for piece in pieces if "$" in piece or "~" in piece]
     pieces += [_VARIABLE_START.sub("", piece) for piece in pieces]
-    return [piece for piece in dict.fromkeys(pieces) if 0 < len(piece) < 4096 and "\0" not in piece]
+    return [piece for piece in dict.fromkeys(pieces) if 0 < len(piece) < 4096]
 
 
-def matches_of(patterns: Iterable[str], folder: str) -> List[str]:
-    """The files that `inputs` names, as paths from `folder`. A folder stands for all that it holds."""
+def matches_of(patterns: Iterable[str], folder: str, results: str) -> List[str]:
+    """The files that `inputs` names, as paths from `folder`. A folder stands for all that it holds, but for results."""
+    all_results = os.path.realpath(os.path.dirname(results)) + "/"
     found = set()
     for pattern in map(os.path.expanduser, patterns):
         exact = os.path.join(folder, pattern)
-        paths = (
-            [exact] if os.path.exists(exact) else glob.glob(os.path.join(glob.escape(folder), pattern), recursive=True)
-        )
-        for path in paths:
+        wild = os.path.join(glob.escape(folder), pattern)
+        for path in [exact] if os.path.exists(exact) else glob.glob(wild, recursive=True):
+            if "results" not in pattern and (os.path.realpath(path) + "/").startswith(all_results):
+                continue
             found.add(path)
             for inner, folders, names in os.walk(path):
+                if os.path.realpath(inner) + "/" == all_results:
+                    folders.clear()
                 folders[:] = [name for name in folders if name[0] != "." and name != "__pycache__"]
                 found.update(os.path.join(inner, name) for name in names if name[0] != ".")
-    return sorted(portable(path, folder) for path in found if os.path.isfile(path))
+    return sorted({portable(path, folder) for path in found if os.path.isfile(path)})
 
 
 def portable(path: str, folder: str) -> str:
@@ -56,8 +62,12 @@ def portable(path: str, folder: str) -> str:
         if path.startswith(start + "/"):
             path = path[len(start) + 1 :]
             break
-    plain = os.path.normpath(path)
-    return plain if ".." not in path or not os.path.isabs(path) or os.path.exists(plain) else path
+    return tidy(path)
+
+
+def tidy(path: str) -> str:
+    """`..` is kept, since it may follow a link."""
+    return path if ".." in path else os.path.normpath(path)
 
 
 class Hashes:
@@ -124,25 +134,36 @@ def _sha256(path: str) -> str:
 
 
 class Outputs:
-    """The files that a case's runs write. Cells that only name one, or whose `inputs` cover it, do not depend on it.
+    """The files that runs write. Cells that only name one, or whose `inputs` cover it, do not depend on it.
 
-    A file counts only as a run left it, so one that was mistaken for an output is watched again from its next edit.
+    `case` is the one whose runs wrote it, or None for any.
     """
 
     def __init__(self, results: str, workdir: str) -> None:
         self.file, self.workdir = os.path.join(results, "outputs.jsonl"), workdir
-        self.versions: Set[Tuple[object, ...]] = set()
+        self.names: Set[Tuple[Optional[str], str]] = set()
+        self.versions: Set[Tuple[Optional[str], str, int, int]] = set()
         self.read_up_to = 0
 
-    def has(self, case: str, path: str) -> bool:
+    def read(self) -> "Outputs":
+        """What has been added since the last call."""
+        with suppress(OSError), open(self.file, "rb") as stream:
+            stream.seek(self.read_up_to)
+            for line in (line for line in stream if line.endswith(b"\n")):
+                self.read_up_to += len(line)
+                with suppress(ValueError, TypeError):
+                    case, path, size, written = json.loads(line)
+                    self.names.update([(case, path), (None, path)])
+                    self.versions.update([(case, path, size, written), (None, path, size, written)])
+        return self
+
+    def was_written(self, case: Optional[str], path: str) -> bool:
+        return (case, path) in self.names
+
+    def is_as_written(self, case: Optional[str], path: str) -> bool:
+        """So a file that was mistaken for an output is watched again from its next edit."""
         try:
-            with open(self.file, "rb") as stream:
-                stream.seek(self.read_up_to)
-                for line in stream:
-                    self.read_up_to += len(line) if line.endswith(b"\n") else 0
-                    with suppress(ValueError, TypeError):
-                        self.versions.add(tuple(json.loads(line)))
-            return self._version(case, path) in self.versions
+            return self.was_written(case, path) and self._version(case, path) in self.versions
         except OSError:
             return False
 
@@ -150,6 +171,6 @@ class Outputs:
         with open(self.file, "a") as stream:
             stream.write(json.dumps(self._version(case, path)) + "\n")
 
-    def _version(self, case: str, path: str) -> Tuple[object, ...]:
+    def _version(self, case: Optional[str], path: str) -> Tuple[Optional[str], str, int, int]:
         status = os.stat(os.path.join(self.workdir, path))
         return case, path, status.st_size, status.st_mtime_ns

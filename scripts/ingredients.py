@@ -1,4 +1,7 @@
-"""Finding the files that a command runs and reads. Needs only the standard library of Python 3.6 or later."""
+"""Finding the files that a command runs and reads. Needs only the standard library of Python 3.6 or later.
+
+`python ingredients.py RESULTS` takes words that end in NULs, and hashes the large files that they lead to.
+"""
 
 import os
 import re
@@ -8,9 +11,10 @@ import sys
 from functools import lru_cache
 from typing import Dict, Iterable, List, Optional, Set, Tuple
 
-from contents import Hashes, is_system_file, pieces_of
+from contents import LARGE, Hashes, Outputs, is_system_file, pieces_of, portable, tidy
 
 PROGRAM, LIBRARY, MODULE, FILE = "program", "library", "module", "file"
+MENTIONED = "mentioned"  # a file that only the program's own text names
 HERE = os.path.dirname(os.path.abspath(__file__))
 MOST_FOLDERS = 8
 LONGEST_SCRIPT = 1 << 18
@@ -79,7 +83,7 @@ class Survey:
             self.add_name(name)
 
     def add_path(self, path: str, is_options: bool = False) -> None:
-        path = os.path.normpath(path) if ".." not in path else path
+        path = tidy(path)
         if path in self.kinds or path in self.folders or not os.path.exists(path) or is_system_file(path):
             return
         if os.path.isdir(path):
@@ -101,7 +105,7 @@ class Survey:
         places = [os.path.join(folder, name.lstrip("/")) for folder in self.folders]
         for path in filter(None, [name, self.on_path(name), *places]):
             self.add_path(path)
-            path = os.path.normpath(path) if ".." not in path else path
+            path = tidy(path)
             if path in self.kinds and is_python(path):
                 self.kinds[path] = PROGRAM
 
@@ -163,3 +167,15 @@ def output_of(command: List[str], env: Dict[str, str]) -> str:
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return os.fsdecode(result.stdout)
+
+
+def read_large_files(results: str) -> None:
+    hashes, outputs = Hashes(os.path.join(results, ".derived", "hashes")), Outputs(results, os.getcwd()).read()
+    words = os.fsdecode(sys.stdin.buffer.read()).split("\0")
+    for path in Survey(hashes, [], words).kinds:
+        if os.path.getsize(path) >= LARGE and not outputs.was_written(None, portable(path, os.getcwd())):
+            hashes.of(path)
+
+
+if __name__ == "__main__":
+    read_large_files(sys.argv[1])

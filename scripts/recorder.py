@@ -9,16 +9,16 @@ import json
 import os
 import sys
 import traceback
-from typing import Dict, Iterator, List, Optional, Set
+from typing import Iterator, List, Optional, Set
 
 from contents import Hashes, Outputs
-from run_record import Run
+from run_record import CHANGED, Run
 
 
 class Recorder:
     def __init__(self, results: str, workdir: str) -> None:
         self.results, self.outputs = results, Outputs(results, workdir)
-        self.written: Dict[str, Set[str]] = {}  # by cell, in its last run
+        self.changed: Set[str] = set()  # during the last run
         self.hashes = Hashes(os.path.join(results, ".derived", "hashes"))
         self.run: Optional[Run] = None
 
@@ -33,9 +33,9 @@ class Recorder:
         """Whether the cell's other repeats are worth launching, the record's name, and the program's signs."""
         assert self.run
         has_report, ranks = self.run.read_output()
-        cell = os.path.dirname(self.run.stem)
-        files, self.written[cell] = self.run.sort_files(self.written.get(cell, set()))
-        content = json.dumps(self.run.record(files, self.written[cell]), sort_keys=True, indent=1).encode()
+        files = self.run.used_files(self.changed)
+        self.changed = {name for name, (_, digest) in files.items() if digest == CHANGED}
+        content = json.dumps(self.run.record(files), sort_keys=True, indent=1).encode()
         name = hashlib.sha256(content).hexdigest()[:16]
         path = os.path.join(self.results, "ingredients", f"{name}.json")
         if not os.path.exists(path):

@@ -1,23 +1,29 @@
 """One run's ingredients, gathered before and after it. Needs only the standard library of Python 3.6 or later."""
 
+import json
 import mmap
 import os
 import re
+from contextlib import suppress
 from functools import lru_cache
+from glob import escape, glob
 from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
 import solver_watch
 from contents import Hashes, Outputs, is_system_file, matches_of, portable
-from ingredients import FILE, HERE, LIBRARY, Survey, is_python, linked_to, loader_settings, output_of
+from ingredients import FILE, HERE, LIBRARY, MENTIONED, Survey, is_python, linked_to, loader_settings, output_of
 from program_scan import Scan, scan
 from revisions import REVISIONS
 
 CHANGED = "changed during the run"
+DATA = (FILE, MENTIONED)
 LABEL_OPTIONS = {"slurm": "--label", "mpich": "-prepend-rank", "openmpi": "--tag-output"}
 MPI_LIBRARIES = {"mpich": r"/libmpi(ch)?\.so\.12\b", "openmpi": r"/libmpi\.so\.40\b"}
 LONGEST_HEADER = 10_000
 LONGEST_FOOTER = 1 << 20
 
+_OUTPUT_OPTION = r"(?:-o|-[\w-]*(?:out|view|monitor|save|write|dump)[\w-]*|>|\btee(?: -a)?)[ =]?\S*"
+_OUTPUT_NAME = re.compile(r"(?i)(?<![a-z])(out(put)?s?|sol(ution|n)?s?|results?|log|vt[krsu])(?![a-z])[^/]*$")
 _BANNER = b"PETSc Performance Summary"
 _RUN = re.compile(rb"\n([^\n]*?) on a \S* ?named \S* with (\d+) process")
 _RANK_LABEL = re.compile(rb"\[[\d,]+\](?:<std\w+>:)? ?|^ *\d+: ", re.MULTILINE)
@@ -30,6 +36,8 @@ class Run:
 
     def __init__(self, hashes: Hashes, outputs: Outputs, stem: str, about: Dict[str, Any], code: str, line: List[str]):
         self.hashes, self.outputs, self.workdir, self.stem, self.about = hashes, outputs, outputs.workdir, stem, about
+        self.results = os.path.dirname(outputs.file)
+        self.mentioned: Set[str] = set()
         self.launcher = line[about["launcher"] : about["program"]]
         self.survey = Survey(hashes, line[: about["launcher"]], line[about["program"] :])
         self.survey.read_words(about["sourced"])
@@ -39,13 +47,12 @@ class Run:
         self.survey.add_what_programs_load()
         self.scans = self.scan_own_code()
         self.existing = self.files()
-        self.known_outputs = {
-            name for name, (_, kind) in self.existing.items() if kind == FILE and self.is_output(name)
-        }
         # Read first, so that a change during the run does not pass for what ran. The rest may be the run's output.
         declared = {portable(path, self.workdir) for path in about["inputs"]}
         self.before = {
-            name: hashes.of(path) for name, (path, kind) in self.existing.items() if kind != FILE or name in declared
+            name: hashes.of(path)
+            for name, (path, kind) in self.existing.items()
+            if kind not in DATA or name in declared
         }
 
     def scan_own_code(self) -> List[Scan]:
@@ -53,8 +60,10 @@ class Run:
         code = {path: kind for path, kind in self.survey.kinds.items() if kind != FILE or is_python(path)}
         own = [path for path, kind in code.items() if self.is_own(path, kind)]
         scans = [scan(path, self.hashes.of(path)) for path in own]
+        named = set(self.survey.kinds)
         for name in sorted({name for found in scans for name in found.paths}):
             self.survey.add_name(name)
+        self.mentioned |= self.survey.of_kind(FILE) - named
         return scans
 
     def is_own(self, path: str, kind: str) -> bool:
@@ -65,18 +74,17 @@ class Run:
 
     def files(self) -> Dict[str, Tuple[str, str]]:
         """By the name that is recorded: the path and the kind."""
-        files = {name: (name, FILE) for name in matches_of(self.about["inputs"], self.workdir)}
+        inputs = matches_of(self.about["inputs"], self.workdir, self.results)
+        files = {name: (os.path.join(self.workdir, name), FILE) for name in inputs}
+        here = os.getcwd()  # a setup line may have left the study's folder
         for path, kind in self.survey.kinds.items():
-            name = portable(path, self.workdir)
-            if not path.startswith(HERE + "/") and (name not in files or files[name][1] == FILE):
-                files[name] = path, kind
+            name = portable(os.path.join(here, path), self.workdir)
+            if not path.startswith(HERE + "/") and (name not in files or kind != FILE):
+                files[name] = path, MENTIONED if kind == FILE and path in self.mentioned else kind
         return files
 
-    def is_output(self, name: str) -> bool:
-        return self.outputs.has(self.about["case"], name)
-
     def watch_options(self) -> List[str]:
-        """For the solvers that have a prefix. The launch line has those for the ones that do not."""
+        """The bundled drivers check their own solves."""
         if self.driver:
             return []
         given = " ".join(self.survey.texts)
@@ -84,7 +92,8 @@ class Run:
         guessed = {prefix for found in self.scans for prefix in found.prefixes} - named
         prefixes = [*sorted(named), *sorted(guessed, key=lambda name: (not name.islower(), name))]
         solvers = ["ksp", "snes", *sorted({solver for found in self.scans for solver in found.solvers})]
-        return solver_watch.watch_options(["", *prefixes[: solver_watch.MOST_PREFIXES]], solvers, given)
+        plain = solver_watch.watch_options([""], dict.fromkeys([*solvers, "tao"]), given)
+        return plain + solver_watch.watch_options(prefixes[: solver_watch.MOST_PREFIXES], solvers, given)
 
     def has_unwatched_solver(self) -> bool:
         """The program gives a solver a prefix, and nothing shows which."""
@@ -130,39 +139,62 @@ class Run:
             linked = linked_to(path, self.hashes.of(path), loader_settings(self.survey.env))
             self.survey.add_libraries([path, *linked])
 
-    def sort_files(self, written_last_time: Set[str]) -> Tuple[Dict[str, Tuple[str, str]], Set[str]]:
-        """The kind and hash of each file that the run used, and the names of those that changed during it."""
+    def used_files(self, changed_lately: Set[str]) -> Dict[str, Tuple[str, str]]:
+        """The kind and hash of each file that the run used. `changed_lately` are those that did in the run before."""
         started = os.stat(self.stem + ".info").st_mtime_ns  # by the file system's own clock
-        used, written = {}, set()
+        case, used = self.about["case"], {}
+        self.outputs.read()
         for name, (path, kind) in self.files().items():
             if name in self.before:
                 digest = self.before[name]
             elif not changed_since(path, started):
-                digest = None if kind == FILE and self.is_output(name) else self.hashes.of(path)
-            elif kind != FILE:
-                digest = CHANGED
-            else:
+                is_output = kind in DATA and self.outputs.is_as_written(case if kind == FILE else None, name)
+                digest = None if is_output else self.hashes.of(path)
+            elif kind in DATA and (name in changed_lately or self.has_written(name)):
                 digest = None
-                written.add(name)
-                # A file that changes in just one run may be an input that the user has edited.
-                if name not in self.existing or name in self.known_outputs or name in written_last_time:
-                    self.outputs.add(self.about["case"], name)
+                self.outputs.add(case, name)
+            else:
+                digest = CHANGED
             if digest:
                 used[name] = kind, digest
-        return used, written
+        return used
 
-    def record(self, files: Dict[str, Tuple[str, str]], written: Set[str]) -> Dict[str, Any]:
-        matches = {pattern: matches_of([pattern], self.workdir) for pattern in self.about["inputs"]}
+    def has_written(self, name: str) -> bool:
+        """A file that changed during the run may instead be an input that the user edited."""
+        if name not in self.existing or self.outputs.was_written(self.about["case"], name):
+            return True
+        follows_option = re.search(_OUTPUT_OPTION + re.escape(os.path.basename(name)), " ".join(self.survey.texts))
+        return bool(follows_option or _OUTPUT_NAME.search(name)) or name in self.changed_in_last_repeat()
+
+    def changed_in_last_repeat(self) -> Set[str]:
+        infos = sorted(glob(escape(os.path.dirname(self.stem)) + "/*.info"), key=os.path.getmtime)
+        with suppress(OSError, ValueError, IndexError), open(infos[-2], errors="replace") as info:
+            name = re.findall(r"\ningredients (\w+)", info.read())[0]
+            with open(os.path.join(self.results, "ingredients", f"{name}.json")) as record:
+                return {path for path, (_, digest) in json.load(record)["files"].items() if digest == CHANGED}
+        return set()
+
+    def record(self, files: Dict[str, Tuple[str, str]]) -> Dict[str, Any]:
+        matches = {pattern: matches_of([pattern], self.workdir, self.results) for pattern in self.about["inputs"]}
         return {
             "workdir": os.path.realpath(self.workdir),
             "host": os.uname().nodename if self.about["local"] else None,
+            "processor": processor(),
             "driver": self.driver and (self.driver, REVISIONS[self.driver]),
             "command": None if self.driver or is_system_file(self.code) else self.binary,
             "settings": self.about["settings"],
             "inputs": {pattern: [name for name in names if name in files] for pattern, names in matches.items()},
-            "written": sorted(written.intersection(name for names in matches.values() for name in names)),
             "files": files,
         }
+
+
+@lru_cache(maxsize=None)
+def processor() -> Optional[str]:
+    """Two partitions of one cluster can differ in nothing else that is recorded."""
+    with suppress(OSError), open("/proc/cpuinfo") as stream:
+        found = re.search(r"^(?:model name|cpu|CPU part)\s*: (.*)", stream.read(10_000), re.MULTILINE)
+        return found.group(1) if found else None
+    return None
 
 
 def changed_since(path: str, nanoseconds: int) -> bool:

@@ -41,6 +41,12 @@ def test_an_axis_beats_an_options_file_which_beats_a_drivers_default(work, petsc
     assert [(ran["-pc_type"], ran["-ksp_rtol"]) for ran in options] == [("sor", "1e-9"), ("gamg", "1e-9")]
 
 
+def test_the_users_own_converged_reason_is_kept(work, app):
+    (work.path / "base.opts").write_text("-ksp_converged_reason\n")
+    (row,) = app(command=["./app", "-options_file", "base.opts"])
+    assert (row["iterations"], row["converged"]) == (1, "yes")
+
+
 def test_a_swept_options_file_beats_the_options(work, app):
     (work.path / "a.opts").write_text("-pc_type none\n")
     (row,) = app(sweep={"-options_file": "a.opts"}, options={"-pc_type": "jacobi"})

@@ -183,6 +183,47 @@ def test_an_output_among_the_inputs_or_written_by_other_cells_only(work):
     assert statuses(work) == ["stale"] * 2
 
 
+@pytest.mark.parametrize(("repeats", "cells"), [(2, 1), (1, 2)])
+def test_an_output_that_was_there_before_the_first_run(work, repeats, cells):
+    (work.path / "field").write_text("from a run by hand")
+    work.command("app", f'date +%N | dd status=none of="$1"; exec {shlex.join(PROGRAM)} a')
+    study(work, ["bin/app", "field"], repeats=repeats, sweep={"ranks": 1, "-n": list(range(cells))})
+    work.run()
+    assert [(row["status"], row["runs"]) for row in work.table()] == [("done", str(repeats))] * cells
+
+
+def test_inputs_that_cover_the_results_or_have_odd_names(work):
+    odd = work.path / os.fsdecode(b"caf\xe9 au lait.json")
+    odd.write_text("1")
+    study(work, [*PROGRAM, "a"], inputs=["**/*.json"])
+    work.run()
+    assert statuses(work) == ["done"]
+    odd.write_text("2")
+    check_renewed(work, "caf\\xe9 au lait.json has changed")
+
+
+def test_a_setup_that_changes_folder_and_shell(work):
+    (work.path / "run").mkdir()
+    (work.path / "run/deck").write_text("1")
+    (work.path / "env.sh").write_text("IFS=$'\\n'; cd run\n")
+    study(work, [*PROGRAM, "a", "deck"], DIRECT | {"setup": [f"export TOP={work.path}", "source $TOP/env.sh"]})
+    work.run()
+    for name in ("run/deck", "env.sh"):
+        with open(work.path / name, "a") as stream:
+            stream.write("\n")
+        check_renewed(work, f"{name} has changed")
+
+
+def test_a_cell_that_lacks_a_new_metric_is_stale_once_the_program_has_changed(work):
+    (work.path / "deck").write_text("1")
+    study(work, [*PROGRAM, "a", "deck"])
+    work.run()
+    study(work, [*PROGRAM, "a", "deck"], metric={"stage": "New"})
+    assert statuses(work) == ["failed"]
+    (work.path / "deck").write_text("2")
+    assert statuses(work) == ["stale"]
+
+
 def test_what_a_python_program_finds_by_itself(work):
     files = {
         "app.py": f"import sys; sys.path[:0] = ['lib', {str(ROOT / 'tests')!r}]\ntry: import near\nfinally: pass\n"
@@ -238,9 +279,10 @@ def test_an_input_for_each_size_parts_no_series(work, petsc):
     assert [row["speedup"] for row in work.table()] == ["1.0", "2.0"]
 
 
-def test_a_change_between_repeats_is_never_pooled(work):
+@pytest.mark.parametrize("inputs", [["deck"], []])
+def test_a_change_between_repeats_is_never_pooled(work, inputs):
     (work.path / "deck").write_text("1")
-    study(work, [*PROGRAM, "gate:open"], repeats=3, inputs=["deck"])
+    study(work, [*PROGRAM, "gate:open", "deck"], repeats=3, inputs=inputs)
     controller = work.start("run", "study.yaml")
     wait_until(work.launched)
     (work.path / "deck").write_text("2")
@@ -299,6 +341,16 @@ def test_a_large_file_is_read_once(tmp_path, monkeypatch):
     assert len(reads) == 1 and digests == {subprocess.check_output(["sha256sum", large], text=True).split()[0]}
 
 
+def test_large_files_are_read_before_the_job_is_submitted(work):
+    with open(work.path / "mesh", "wb") as stream:
+        stream.truncate(script_module("contents").LARGE)
+    (work.path / "base.opts").write_text("-f mesh\n")
+    work.command("sbatch", "echo refused; exit 1")
+    study(work, ["app", "-options_file", "base.opts"], {"extends": "slurm", "cores_per_node": 4})
+    work.run(status=2)
+    assert str(work.path / "mesh") in (work.results / ".derived/hashes").read_text()
+
+
 def test_a_results_folder_belongs_to_one_study(work):
     study(work, [*PROGRAM, "a"])
     for name in ("coarse", "fine"):
@@ -329,6 +381,10 @@ def test_results_of_0_2_0_stay_finished_and_share_a_series_with_new_runs(work, p
     assert set(statuses(work)) == {"done", "pending"}
     assert "1 run of 1 cell" in work.run().err
     assert [row["speedup"] for row in work.table() if row["case"] == "app"] == ["1.0", "2.0"]
+    text = (work.path / "study.yaml").read_text()
+    work.study(text.replace("site: local", "site: {extends: local, setup: [export OMP_NUM_THREADS=4]}"))
+    assert set(statuses(work)) == {"stale"}
+    work.study(text)
     with open(work.path / "app.sh", "a") as script:
         script.write("# edited\n")
     assert [cell["status"] for cell in work.json("status", "study.yaml", "--where", "case == 'app'")] == ["stale"] * 2

@@ -56,6 +56,7 @@ class Case(Struct, frozen=True):
     inputs: tuple[str, ...] = ()
     axis_options: dict[str, str] = {}  # axis -> the PETSc option that it sets
     fixed_options: tuple[str, ...] = ()  # the names of the other options that the study gives
+    setup_exports: bool = False  # PETSC_OPTIONS or a thread count, which 0.2.0 dropped
     settings: dict[str, str] = {}  # site key -> a hash of its value, for the keys that can change a time
 
 

@@ -1,6 +1,7 @@
 """One invocation's work on a study: what is missing, the jobs that would do it, and each step of the DAG."""
 
 import os
+import subprocess
 import sys
 from contextlib import suppress
 from functools import cached_property
@@ -18,7 +19,7 @@ from petscsweep.launch.schedulers import scheduler_for
 from petscsweep.launch.script import ScriptWriter, shell_line
 from petscsweep.launch.tracker import Tracker
 from petscsweep.model import Cell
-from petscsweep.paths import script_module
+from petscsweep.paths import SCRIPTS, script_module
 from petscsweep.store.folder import Folder
 from petscsweep.store.freshness import in_words
 from petscsweep.store.jobs import Activity, last_job_number
@@ -163,14 +164,14 @@ class Sweep:
 
     def _read_large_files(self) -> None:
         """A job needs their hashes, and would keep all its nodes waiting while it read them."""
-        contents, folder = script_module("contents"), str(self.study.path.parent)
-        words = {word for launch in self._own_launches for word in launch.program}
-        paths = {piece for word in words for piece in contents.pieces_of(word)}
-        paths.update(contents.matches_of({name for launch in self._own_launches for name in launch.inputs}, folder))
-        paths.update(str(matrix.file) for matrix in self.matrices if matrix.file)
-        for path in (os.path.join(folder, path) for path in paths):
-            if os.path.isfile(path) and os.path.getsize(path) >= contents.LARGE:
-                self.ledger.freshness.hashes.of(path)
+        folder, results = str(self.study.path.parent), str(self.folder.path)
+        words = {word: None for launch in self._own_launches for word in (*launch.program, *launch.env.values())}
+        patterns = {pattern for launch in self._own_launches for pattern in launch.inputs}
+        paths = script_module("contents").matches_of(patterns, folder, results)
+        paths += [str(matrix.file) for matrix in self.matrices if matrix.file]
+        if words or paths:
+            listed = os.fsencode("\0".join([*words, *paths]))
+            subprocess.run([sys.executable, "-ES", SCRIPTS / "ingredients.py", results], input=listed, cwd=folder)
 
     def check_inputs(self) -> None:
         """A missing file is found here, not after the wait in the queue."""
@@ -183,7 +184,7 @@ class Sweep:
                     f"{self.study.path}: {program} is missing or not executable; build it, or correct its path"
                 )
         for pattern in {pattern: None for launch in self._own_launches for pattern in launch.inputs}:
-            if not script_module("contents").matches_of([pattern], str(self.study.path.parent)):
+            if not script_module("contents").matches_of([pattern], str(self.study.path.parent), str(self.folder.path)):
                 raise UserError(
                     f"{self.study.path}: inputs: no file matches {pattern}; a path is relative to the study"
                 )

@@ -8,7 +8,7 @@ from petscsweep.launch.environment import site_python
 from petscsweep.launch.launchers import launch_prefix
 from petscsweep.launch.matrices import MatrixInput, matrix_input
 from petscsweep.model import Cell, as_text
-from petscsweep.paths import SCRIPTS, script_module
+from petscsweep.paths import SCRIPTS
 from petscsweep.study.layout import Layout
 from petscsweep.study.load import Study
 from petscsweep.study.options import OPTIONS_FILES, Options, as_arguments
@@ -42,7 +42,6 @@ class Commands:
         self.python = site_python(self.site)
         self._prefix = cache(lambda *key: tuple(launch_prefix(self.site, *key)))
         self._resolve = cache(self._program_path)
-        self._watch = cache(self._watch_options)
         self._driver = cache(lambda program: str(SCRIPTS / f"{program}.py"))
 
     def launch(self, cell: Cell) -> Launch:
@@ -74,9 +73,8 @@ class Commands:
 
     def _arguments(self, spec: CaseSpec, options: Options) -> list[str]:
         """PETSc reads an options file where it stands, and the last value wins. So the weakest come first."""
-        watch = self._watch(spec.case.program, spec.command, tuple(options))
         if OPTIONS_FILES.isdisjoint(options):
-            return as_arguments(options) + watch
+            return as_arguments(options)
         swept = spec.axis_options.values()
 
         def strength(name: str) -> tuple[int, bool]:
@@ -86,15 +84,7 @@ class Commands:
                 return 1, name not in OPTIONS_FILES
             return 0 if name in spec.program.defaults else 3, True
 
-        return watch + as_arguments({name: options[name] for name in sorted(options, key=strength)})
-
-    def _watch_options(self, program: str, command: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
-        """The bundled drivers check their own solves."""
-        if program != "command":
-            return []
-        given = " ".join([*command, *names, *self.site.setup])
-        words: list[str] = script_module("solver_watch").watch_options([""], ("ksp", "snes", "tao"), given)
-        return words
+        return as_arguments({name: options[name] for name in sorted(options, key=strength)})
 
     def _head(self, spec: CaseSpec, values: dict[str, str]) -> tuple[list[str], str]:
         if not spec.command:

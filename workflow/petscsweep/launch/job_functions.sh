@@ -106,6 +106,7 @@ require_space() {
 
 # The recorder writes down what each run is made of. It starts after the setup lines, whose environment it needs.
 start_recorder() {
+    unset IFS
     coproc recorder { exec "${record_runs[@]}" "$results" "$workdir"; }
 }
 

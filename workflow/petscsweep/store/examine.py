@@ -102,7 +102,7 @@ class Examination:
             return run.platform, vintage[name_in(run.info)]
 
         def conditions(run: Passed) -> object:
-            return made_of(run), run.report.output.unknowns, run.report.output.facts.get("problem")
+            return made_of(run), run.gpu_timed, run.report.output.unknowns, run.report.output.facts.get("problem")
 
         repeats = [run for label, run in self.passed.items() if label != KERNELS]
         timed = self.passed.get(KERNELS)

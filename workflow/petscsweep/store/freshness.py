@@ -13,7 +13,7 @@ from petscsweep.errors import UserError
 from petscsweep.model import Case, Cell, Manifest, as_text
 from petscsweep.paths import script_module
 from petscsweep.store.folder import Folder
-from petscsweep.store.ingredients import FILE, MODULE, Ingredients, read_ingredients
+from petscsweep.store.ingredients import CHANGED, DATA, FILE, MODULE, Ingredients, printable, read_ingredients
 from petscsweep.store.records import CellState
 
 SHOWN_CAUSES = 3
@@ -34,14 +34,16 @@ class Freshness:
         self.look_again()
 
     def look_again(self) -> None:
-        self.__dict__.pop("hashes", None)  # jobs add to them
+        self.__dict__.pop("hashes", None)  # jobs add to these
+        self.__dict__.pop("_outputs", None)
         self._changes: dict[object, list[Change]] = {}
-        self._matches = cache(lambda pattern: self._contents.matches_of([pattern], self._workdir))
+        self._matches = cache(lambda pattern: self._contents.matches_of([pattern], self._workdir, self._results))
         self._hash_of = cache(lambda path: self.hashes.of(os.path.join(self._workdir or "", path)))
 
     def causes(self, cell: Cell, state: CellState) -> list[str]:
         """Empty unless the cell is stale. A failed cell waits for `rerun`, since its next run may fail as dearly."""
-        if not state.ingredients or state.outcome == "failed" or not self._workdir:
+        has_failed = state.outcome == "failed" and state.outline is None  # lacking the metric is no such failure
+        if not state.ingredients or has_failed or not self._workdir:
             return []
         case = self.manifest.cases[cell.case]
         inputs = _filled(case.inputs, cell) if case.inputs else ()
@@ -53,7 +55,7 @@ class Freshness:
             if key not in self._changes:
                 self._changes[key] = self._compare(made_of, case, cell, inputs, command)
             causes += [cause for cause, when in self._changes[key] if when is None or when > _started(state)]
-        return list(dict.fromkeys(causes))
+        return list(dict.fromkeys(map(printable, causes)))
 
     @cached_property
     def _workdir(self) -> str | None:
@@ -70,7 +72,7 @@ class Freshness:
 
     @cached_property
     def _outputs(self) -> Any:
-        return self._contents.Outputs(str(self.folder.path), self._workdir)
+        return self._contents.Outputs(self._results, self._workdir).read()
 
     def keep_hashes(self) -> None:
         """Once it is certain that this is no dry run."""
@@ -86,6 +88,8 @@ class Freshness:
         if made_of.driver and made_of.driver[1] != script_module("revisions").REVISIONS.get(made_of.driver[0]):
             changes.append(Change(f"the bundled {made_of.driver[0]} has changed"))
         if not made_of.workdir:
+            if case.setup_exports and (made_of.command or made_of.driver):
+                changes.append(Change("what setup exports now reaches the run"))
             return changes + self._changed_command(made_of, command)
         now = settings_of(case, cell)
         keys = sorted(now.keys() | made_of.settings.keys())
@@ -107,10 +111,11 @@ class Freshness:
         changes = []
         for path, (kind, digest) in made_of.files.items():
             is_outside = os.path.isabs(path)
-            is_source = kind in (FILE, MODULE) or path.endswith(".py")
+            is_source = kind in (*DATA, MODULE) or path.endswith(".py")
             if (elsewhere and (is_outside or not is_source)) or self._hash_of(path) in (None, digest):
                 continue
-            if kind == FILE and self._outputs.has(case, path):
+            is_output = self._outputs.was_written if digest == CHANGED else self._outputs.is_as_written
+            if kind in DATA and is_output(case if kind == FILE else None, path):
                 continue
             # A compute node can have its own file at this path. Then the one seen here was there before the run.
             may_be_another = is_outside and self.manifest.scheduler != "local"
@@ -122,8 +127,8 @@ class Freshness:
         for pattern in inputs:
             present = self._matches(pattern)
             recorded = made_of.inputs.get(pattern)
-            unknown = (path for path in present if path not in made_of.files and path not in made_of.written)
-            for path in (path for path in unknown if not self._outputs.has(case, path)):
+            unknown = (path for path in present if path not in made_of.files)
+            for path in (path for path in unknown if not self._outputs.was_written(None, path)):
                 if recorded is not None:
                     changes.append(Change(f"{path} is new"))
                 else:  # the study did not name it then, so only its date can tell

@@ -14,6 +14,9 @@ from petscsweep.files import read_text
 from petscsweep.paths import script_module
 
 PROGRAM, LIBRARY, MODULE, FILE = "program", "library", "module", "file"
+MENTIONED = "mentioned"
+DATA = (FILE, MENTIONED)
+CHANGED = "changed during the run"  # in place of a hash
 UNKNOWN = "unknown"
 _ONLY_BINARY = "binary "
 
@@ -23,17 +26,17 @@ class Ingredients(Struct, frozen=True, dict=True):
 
     workdir: str | None = None  # None for a run from before these were recorded
     host: str | None = None  # of a local run
+    processor: str | None = None
     driver: tuple[str, int] | None = None  # a bundled driver, and its revision
     command: str | None = None  # the hash of the command's own program or script
     settings: dict[str, str] = {}
     inputs: dict[str, list[str]] = {}  # pattern -> what it matched
-    written: list[str] = []  # other matches, which changed during the run
     files: dict[str, tuple[str, str]] = {}  # path -> kind, hash
 
     @cached_property
     def code(self) -> dict[str, object]:
         """By role and not by path, because a series may have a copy of one program for each size."""
-        code: dict[str, object] = {"driver": self.driver, "command": self.command}
+        code: dict[str, object] = {"driver": self.driver, "command": self.command, "processor": self.processor}
         if self.workdir:
             for role, kinds in (("program", (PROGRAM, MODULE)), ("libraries", (LIBRARY,))):
                 code[role] = _digest(sorted({digest for kind, digest in self.files.values() if kind in kinds}))
@@ -42,12 +45,13 @@ class Ingredients(Struct, frozen=True, dict=True):
 
     @cached_property
     def identity(self) -> dict[str, object]:
-        return self.code | {f"file {path}": digest for path, (kind, digest) in self.files.items() if kind == FILE}
+        return self.code | {f"file {path}": digest for path, (kind, digest) in self.files.items() if kind in DATA}
 
     def differences(self, other: "Ingredients") -> list[str]:
         """In words, for a comparison."""
         names = [f"the bundled {self.driver[0]}"] if self.driver and other.driver not in (None, self.driver) else []
         if self.workdir and other.workdir:
+            names += ["the processor"] if self.processor != other.processor else []
             keys = self.settings.keys() | other.settings.keys()
             names += [f"the site's {key}" for key in sorted(keys) if self.settings.get(key) != other.settings.get(key)]
             for own, rest in ((self, other), (other, self)):
@@ -55,7 +59,12 @@ class Ingredients(Struct, frozen=True, dict=True):
                 names += [os.path.basename(path) for path, (_, digest) in own.files.items() if digest not in known]
         elif self.command and other.command not in (None, self.command):
             names.append("the program")
-        return list(dict.fromkeys(names))
+        return list(dict.fromkeys(map(printable, names)))
+
+
+def printable(text: str) -> str:
+    """A path need not be valid Unicode."""
+    return os.fsencode(text).decode(errors="backslashreplace")
 
 
 def _digest(value: object) -> str:
@@ -91,10 +100,18 @@ def vintages(results: str, names: Iterable[str]) -> dict[str, str]:
         for key, value in identity.items():
             seen[key].add(value)
     contested = {key for key, values in seen.items() if len(values) > 1}
-    return {
+    if any(key.startswith("file ") for key in contested):
+        contested -= {f"file {path}" for _, path in script_module("contents").Outputs(results, "").read().names}
+    found = {
         name: _digest(sorted(item for item in identity.items() if item[0] in contested))
         for name, identity in identities.items()
     }
+    # A run from 0.2.0 recorded one file, and goes with the later runs of that file if those are all alike.
+    later = [name for name in identities if not name.startswith(_ONLY_BINARY)]
+    for name in identities.keys() - later:
+        alike = {found[other] for other in later if identities[name].items() <= identities[other].items()}
+        found[name] = alike.pop() if len(alike) == 1 else found[name]
+    return found
 
 
 def build_name(results: str, platform: str, name: str) -> str:

@@ -20,6 +20,8 @@ from petscsweep.study.values import duration, switch
 DEFAULT_REPEATS = 3
 DEFAULT_TIME_LIMIT = 600
 
+_ONCE_DROPPED = re.compile(r"PETSC_OPTIONS\w*=|(OMP|OPENBLAS|MKL)_NUM_THREADS=(?!1\b)")
+
 T = TypeVar("T")
 
 
@@ -59,6 +61,7 @@ class CaseReader:
             inputs=inputs,
             axis_options=axis_options,
             fixed_options=fixed + type_options if "backend" in sweep.columns else fixed,
+            setup_exports=any(_ONCE_DROPPED.search(line) for line in self.site.setup),
             settings=site_settings(self.site, self.folder, uses_python=not command or "python" in placeholders),
         )
         spec = CaseSpec(

@@ -46,6 +46,12 @@ class Timed(Struct, frozen=True):
     event: str | None = None
 
 
+@lru_cache(maxsize=256)
+def shared(outline: Outline) -> Outline:
+    """One object for the many cells that have this outline."""
+    return outline
+
+
 def merge(outlines: Iterable[Outline]) -> Outline:
     distinct = set(outlines)
     if len(distinct) == 1:

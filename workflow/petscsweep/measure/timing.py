@@ -8,7 +8,7 @@ from typing import NamedTuple
 from petscsweep.errors import UserError, suggest
 from petscsweep.logs.events import LINEAR_SOLVERS, SET_UP_EVENTS, SOLVERS, SYNCHRONISED_EVENTS
 from petscsweep.logs.records import Event
-from petscsweep.logs.stages import MAIN_STAGE, SOLVE_ONLY, is_petsc_own
+from petscsweep.logs.stages import MAIN_STAGE, SOLVE_ONLY, is_benchmark, is_petsc_own
 from petscsweep.measure.choice import Choice, Outline
 from petscsweep.measure.device import is_unsynchronised, synchronises_its_stages
 from petscsweep.measure.stages import StageEvents, Stages
@@ -217,33 +217,38 @@ class Stopwatch:
 
     def _with_set_up(self, parts: list[Part], times: list[float], main: Part) -> Timing:
         time = sum(times)
-        counted = {(part.stage.name, part.event and part.event.name) for part in parts}
-        timed_stages = {part.stage.name for part in parts}
         # Where the timed solve does its set-up again, that of a warm-up is no part of its cost.
         redone = "PCSetUp" in main.stage.events
+        timed_stages = {part.stage.name for part in parts}
         stages = [stage for stage in self.stages.outer if stage.name in timed_stages or not redone]
         set_up = [Part(stage, event) for stage in stages for event in self.stages.set_up(stage)]
-        left_out = [
-            Part(stage, event)
-            for stage in stages
-            for event in (self.stages.set_up_outside_solver if stage.name in timed_stages else self.stages.set_up)(
-                stage
-            )
-            if (stage.name, event.name) not in counted and (stage.name, None) not in counted
-        ]
-        setup, extra = self._sum(set_up), self._sum(left_out)
+        setup = self._sum(set_up)
         in_time = sum(seconds for part, seconds in zip(parts, times, strict=True) if part.is_set_up)
+        timing = Timing(time, main, parts, setup if set_up else None, in_time, time, None)
+
         solver = main.event or main.stage.solver
         if not solver or solver.name not in SOLVERS:
-            return Timing(time, main, parts, setup if set_up else None, in_time, time, None)
-        one_solve = None
-        if solver.name in LINEAR_SOLVERS and setup is not None and extra is not None:
-            solves = [part.event or part.stage.solver for part in parts if not part.is_set_up]
-            one_solve = max(time + extra - setup, 0) / (sum(event.count or 1 for event in solves if event) or 1)
-        to_solution = None if extra is None else time + extra
-        if one_solve is not None and setup is not None and main.stage in self.stages.benchmarks and not redone:
-            to_solution = setup + one_solve  # a benchmark repeats a solve that a user would do once
-        return Timing(time, main, parts, setup if set_up else None, in_time, to_solution, one_solve)
+            return timing
+        left_out = self._sum(self._set_up_left_out(parts, stages))
+        if left_out is None:
+            return replace(timing, to_solution=None)
+        if solver.name not in LINEAR_SOLVERS or setup is None:
+            return replace(timing, to_solution=time + left_out)
+        solves = [part.event or part.stage.solver for part in parts if not part.is_set_up]
+        one_solve = max(time + left_out - setup, 0) / (sum(event.count or 1 for event in solves if event) or 1)
+        # A benchmark repeats a solve that a user would do once.
+        is_repeated = is_benchmark(main.stage.name) and not redone
+        return replace(timing, to_solution=setup + one_solve if is_repeated else time + left_out, one_solve=one_solve)
+
+    def _set_up_left_out(self, parts: list[Part], stages: list[StageEvents]) -> list[Part]:
+        counted = {(part.stage.name, part.event.name if part.event else None) for part in parts}
+        timed_stages = {name for name, _ in counted}
+        left_out = []
+        for stage in (stage for stage in stages if (stage.name, None) not in counted):
+            is_timed = stage.name in timed_stages
+            events = self.stages.set_up_outside_solver(stage) if is_timed else self.stages.set_up(stage)
+            left_out += [Part(stage, event) for event in events if (stage.name, event.name) not in counted]
+        return left_out
 
     def _sum(self, parts: list[Part]) -> float | None:
         times = [self._time(part) for part in parts]

@@ -127,8 +127,7 @@ def _notes(rows: list[Row]) -> list[str]:
         notes.append(f"Stale: {len(stale):,} cell(s) were run before a change ({causes}). `run` renews them.")
     if fixed := sum(row.fixed_work for row in rows):
         notes.append(
-            f"Fixed work: in {fixed} of {len(rows)} cells the solves stop at -ksp_max_it or have no test, "
-            "and do not converge."
+            f"Fixed work: in {fixed} of {len(rows)} cells the solves stop short of convergence, as at -ksp_max_it."
         )
     return notes
 

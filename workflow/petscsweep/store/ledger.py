@@ -9,10 +9,11 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from petscsweep import __version__
 from petscsweep.files import list_folder, write_file
-from petscsweep.measure.choice import Choice, Outline, Timed, choose, describe, merge
+from petscsweep.measure.choice import Choice, Outline, Timed, choose, describe, merge, shared
 from petscsweep.model import Cell, Manifest, Metric
 from petscsweep.store.folder import Folder
 from petscsweep.store.freshness import Freshness
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from petscsweep.store.check import Passed
 
 _Cache = dict[str, tuple[bytes, CellState]]
+_Timing = tuple[Outline | None, Choice | None]
+# Most cells have the same outline and choice, so each pair is stored once, and a cell has its place in that list.
+_Stored = tuple[list[_Timing], dict[str, tuple[bytes, int, CellState]]]
 
 
 class Ledger:
@@ -57,7 +61,7 @@ class Ledger:
         }
         self._untouched: dict[tuple[int, bool], CellState] = {}
         with suppress(OSError, ValueError, msgspec.DecodeError):
-            self._cache = msgspec.msgpack.decode(checked(self._file.read_bytes()), type=_Cache)
+            self._cache = _decode(checked(self._file.read_bytes()))
 
     def state(self, cell: Cell) -> CellState:
         """Timed by the one metric of its case, which takes a look at the case's other cells."""
@@ -117,7 +121,10 @@ class Ledger:
 
     def adopt(self, cell: Cell, entry: tuple[bytes, CellState]) -> None:
         """An entry that another process worked out."""
-        self._signatures[cell.digest], self._current[cell.digest] = self._cache[cell.digest] = entry
+        signature, state = entry
+        if state.outline:
+            state = replace(state, outline=shared(state.outline), choice=choose(state.outline))
+        self._signatures[cell.digest], self._current[cell.digest] = self._cache[cell.digest] = signature, state
         self._changed = True
 
     def look_again(self, cell: Cell) -> CellState:
@@ -147,7 +154,7 @@ class Ledger:
     def save(self) -> None:
         if self._changed and self.is_default_view:
             with suppress(OSError):  # a folder that cannot be written to can still be read
-                write_file(self._file, with_checksum(msgspec.msgpack.encode(self._cache)))
+                write_file(self._file, with_checksum(_encode(self._cache)))
             self._changed = False
 
     def _not_run(self, cell: Cell) -> CellState:
@@ -187,6 +194,23 @@ class Ledger:
         state = examination.state(list_folder(examination.path), self.attempt)
         self._last_read = cell.digest, examination.counted
         return state
+
+
+def _encode(cache: _Cache) -> bytes:
+    places: dict[_Timing, int] = {}
+    states = {}
+    for digest, (signature, state) in cache.items():
+        place = places.setdefault((state.outline, state.choice), len(places))
+        states[digest] = signature, place, replace(state, outline=None, choice=None)
+    return msgspec.msgpack.encode((list(places), states))
+
+
+def _decode(content: bytes) -> _Cache:
+    timings, states = msgspec.msgpack.decode(content, type=_Stored)
+    return {
+        digest: (signature, replace(state, outline=timings[place][0], choice=timings[place][1]))
+        for digest, (signature, place, state) in states.items()
+    }
 
 
 def fresh_attempt(cell: Cell, before: CellState) -> CellState:

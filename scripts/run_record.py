@@ -24,6 +24,7 @@ LONGEST_FOOTER = 1 << 20
 
 _OUTPUT_OPTION = r"(?:-o|-[\w-]*(?:out|view|monitor|save|write|dump)[\w-]*|>|\btee(?: -a)?)[ =]?\S*"
 _OUTPUT_NAME = re.compile(r"(?i)(?<![a-z])(out(put)?s?|sol(ution|n)?s?|results?|log|vt[krsu])(?![a-z])[^/]*$")
+_BEFORE_FAILED_FORMAT = re.compile(r"/libpetsc\w*\.so\.3\.0?(\d|1[0-3])(?!\d)")  # 3.13 and older
 _BANNER = b"PETSc Performance Summary"
 _RUN = re.compile(rb"\n([^\n]*?) on a \S* ?named \S* with (\d+) process")
 _RANK_LABEL = re.compile(rb"\[[\d,]+\](?:<std\w+>:)? ?|^ *\d+: ", re.MULTILINE)
@@ -93,7 +94,9 @@ class Run:
         prefixes = [*sorted(named), *sorted(guessed, key=lambda name: (not name.islower(), name))]
         solvers = ["ksp", "snes", *sorted({solver for found in self.scans for solver in found.solvers})]
         plain = solver_watch.watch_options([""], dict.fromkeys([*solvers, "tao"]), given)
-        return plain + solver_watch.watch_options(prefixes[: solver_watch.MOST_PREFIXES], solvers, given)
+        words = plain + solver_watch.watch_options(prefixes[: solver_watch.MOST_PREFIXES], solvers, given)
+        is_old = any(_BEFORE_FAILED_FORMAT.search(library) for library in self.survey.linked)
+        return [word for word in words if not (is_old and word == "::failed")]
 
     def has_unwatched_solver(self) -> bool:
         """The program gives a solver a prefix, and nothing shows which."""

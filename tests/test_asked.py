@@ -47,6 +47,17 @@ def test_the_users_own_converged_reason_is_kept(work, app):
     assert (row["iterations"], row["converged"]) == (1, "yes")
 
 
+def test_a_program_linked_to_an_old_petsc_is_not_given_a_format_that_it_lacks(work, petsc):
+    library = work.path / "libpetsc_real.so.3.13"
+    compile_c(petsc, "void old(void) {}", library, "-shared", "-fPIC")
+    source = SOLVER.replace("BEFORE", "void old(void); old()").replace("AFTER", "")
+    compile_c(petsc, source, work.path / "app", "-x", "none", library)
+    work.study(site="local", repeats=1, cases={"app": {"command": ["./app"], "sweep": {"ranks": 1}}})
+    work.run()
+    (row,) = work.table()
+    assert reports_of(work, row)[0].options["-ksp_converged_reason"] is None and row["converged"] == "yes"
+
+
 def test_a_swept_options_file_beats_the_options(work, app):
     (work.path / "a.opts").write_text("-pc_type none\n")
     (row,) = app(sweep={"-options_file": "a.opts"}, options={"-pc_type": "jacobi"})

@@ -153,7 +153,7 @@ class Run:
             elif not changed_since(path, started):
                 is_output = kind in DATA and self.outputs.is_as_written(case if kind == FILE else None, name)
                 digest = None if is_output else self.hashes.of(path)
-            elif kind in DATA and (name in changed_lately or self.has_written(name)):
+            elif kind in DATA and (name in changed_lately or self.has_written(name, kind)):
                 digest = None
                 self.outputs.add(case, name)
             else:
@@ -162,20 +162,24 @@ class Run:
                 used[name] = kind, digest
         return used
 
-    def has_written(self, name: str) -> bool:
+    def has_written(self, name: str, kind: str) -> bool:
         """A file that changed during the run may instead be an input that the user edited."""
         if name not in self.existing or self.outputs.was_written(self.about["case"], name):
             return True
         follows_option = re.search(_OUTPUT_OPTION + re.escape(os.path.basename(name)), " ".join(self.survey.texts))
-        return bool(follows_option or _OUTPUT_NAME.search(name)) or name in self.changed_in_last_repeat()
+        if follows_option or _OUTPUT_NAME.search(name):
+            return True
+        # Fixed names are mostly those of outputs, unless the repeat before left this one as it was.
+        before = self.hashes_in_last_repeat().get(name)
+        return before == CHANGED or (before is None and kind == MENTIONED)
 
-    def changed_in_last_repeat(self) -> Set[str]:
+    def hashes_in_last_repeat(self) -> Dict[str, str]:
         infos = sorted(glob(escape(os.path.dirname(self.stem)) + "/*.info"), key=os.path.getmtime)
         with suppress(OSError, ValueError, IndexError), open(infos[-2], errors="replace") as info:
             name = re.findall(r"\ningredients (\w+)", info.read())[0]
             with open(os.path.join(self.results, "ingredients", f"{name}.json")) as record:
-                return {path for path, (_, digest) in json.load(record)["files"].items() if digest == CHANGED}
-        return set()
+                return {path: digest for path, (_, digest) in json.load(record)["files"].items()}
+        return {}
 
     def record(self, files: Dict[str, Tuple[str, str]]) -> Dict[str, Any]:
         matches = {pattern: matches_of([pattern], self.workdir, self.results) for pattern in self.about["inputs"]}

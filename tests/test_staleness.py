@@ -192,6 +192,14 @@ def test_an_output_that_was_there_before_the_first_run(work, repeats, cells):
     assert [(row["status"], row["runs"]) for row in work.table()] == [("done", str(repeats))] * cells
 
 
+def test_what_a_failed_run_left_is_not_the_next_ones_input(work):
+    work.command("app", f'date +%N | dd status=none of=field; exec {shlex.join(PROGRAM)} "$1" field')
+    (work.path / "launches.jsonl").touch()  # which only the program's own text names
+    study(work, ["bin/app", "{how}"], sweep={"ranks": 1, "how": ["silent:1", "b"]})
+    work.run(status=1)
+    assert statuses(work) == ["failed", "done"]
+
+
 def test_inputs_that_cover_the_results_or_have_odd_names(work):
     odd = work.path / os.fsdecode(b"caf\xe9 au lait.json")
     odd.write_text("1")

@@ -155,13 +155,10 @@ run() {
             ending="stopped timeout it was still running at its time_limit of $limit s"
         fi
         kill_marked KILL
-        answer=(no-report)
-        if ((status == 0)); then
-            ask_recorder after "$ranks"
-            made_of="ingredients ${answer[1]:-unknown}"$'\n'"signs ${answer[*]:2}"$'\n'
-            [[ ${answer[0]} == - ]] && require_space
-        fi
-        if [[ ${answer[0]} == no-report ]]; then
+        ask_recorder after "$ranks" # of a failed run too, whose outputs must not pass for the next one's inputs
+        made_of="ingredients ${answer[1]:-unknown}"$'\n'"signs ${answer[*]:2}"$'\n'
+        [[ ${answer[0]} == - ]] && require_space
+        if ((status)) || [[ ${answer[0]} == no-report ]]; then
             require_space
             [[ $ending == exit* ]] && ((status)) && await_signal
             grep -hsoaE -m 1 "Unknown (vector|Mat) type( given)?: ($types)\$" "$stem".{err,out} >"$lacking.$job" &&

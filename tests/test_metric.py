@@ -138,6 +138,11 @@ def test_an_unnumbered_release_does_not_count_the_blocks_set_up_twice(table):
     assert table({"a": report({"Main Stage": (9, rows)}, version="unknown")})[0]["setup_time"] == 4
 
 
+def test_maxima_of_different_ranks_never_add_up_to_more_than_the_run(table):
+    rows = [row("PCSetUp", 1, 8, ratios=(1, 4, 1)), row("KSPSolve", 1, 7, ratios=(1, 7, 1))]
+    assert times(table({"a": report({"Main Stage": (9, rows)}, ranks=2)})) == [9]
+
+
 def test_with_no_solver_it_is_the_whole_run(table):
     (only,) = table({"a": report({"Main Stage": (9, [row("MatMult", 1, 2)])})})
     assert (only["time"], only["metric"], only["converged"]) == (9, "the whole run", "unknown")

@@ -31,16 +31,20 @@ def sweep(work, tutorials):
     return run
 
 
+def total(log):
+    return float(re.search(r"Time \(sec\): +(\S+)", log)[1])
+
+
 def seconds(row, *events):
-    """The median over the repeats of these events' times, in whatever stages."""
+    """The median over the repeats of these events' times, in whatever stages. A sum never exceeds its run."""
     pattern = rf"^(?:{'|'.join(events)}) +\d+ +\S+ +(\S+)"
-    return median(sum(map(float, re.findall(pattern, log, re.MULTILINE))) for log in row["logs"])
+    return median(min(sum(map(float, re.findall(pattern, log, re.MULTILINE))), total(log)) for log in row["logs"])
 
 
 def check_times(rows, *events):
     for row in rows:
         assert row["time"] == pytest.approx(seconds(row, *events))
-        assert row["total_time"] == median(float(re.search(r"Time \(sec\): +(\S+)", log)[1]) for log in row["logs"])
+        assert row["total_time"] == median(map(total, row["logs"]))
 
 
 def check_winner(rows, *events):
@@ -76,7 +80,7 @@ def test_a_factorisation_is_counted_and_its_reuse_is_pointed_out(work, sweep):
 def test_the_blocks_of_the_default_parallel_preconditioner_are_set_up_too(sweep):
     (row,) = rows = sweep("ksp2", {"ranks": 2}, {"-m": 150, "-n": 150, "-sub_pc_type": "lu"})
     check_times(rows, *LINEAR, "PCSetUpOnBlocks")
-    assert row["setup_time"] > 3 * seconds(row, "PCSetUp")
+    assert row["setup_time"] == pytest.approx(seconds(row, "PCSetUp") + seconds(row, "PCSetUpOnBlocks"))
 
 
 def test_one_application_of_an_inexact_preconditioner_solves_nothing(sweep):

@@ -75,7 +75,8 @@ class Stopwatch:
         main = max(zip(parts, times, strict=True), key=lambda pair: (not pair[0].is_set_up, pair[1]))[0]
         timing = self._with_set_up(parts, times, main)
         if self.metric.is_default and len(parts) > 1 and self.report.time and timing.time > self.report.time:
-            timing = replace(timing, time=self.report.time)  # each part is its slowest rank's, and they can overlap
+            # Each part is its slowest rank's, and one rank can wait in the solve for another's set-up.
+            timing = replace(timing, time=self.report.time, to_solution=timing.to_solution and self.report.time)
         if not main.stage.solver and _name(main.stage) in choice.replacing_solver:
             return replace(timing, to_solution=None)  # the other library's set-up could be anywhere
         return timing

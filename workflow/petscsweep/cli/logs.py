@@ -16,6 +16,7 @@ from petscsweep.errors import describe
 from petscsweep.logs.records import Report
 from petscsweep.model import Machine, Manifest, Metric
 from petscsweep.report.formats import FORMATS, Table, as_json, one_line
+from petscsweep.text import printable
 
 _EVENT_COLUMNS = "name count time time_ratio flop total_mflops gpu_mflops cpu_to_gpu_mb gpu_to_cpu_mb gpu_pct_flop"
 
@@ -50,7 +51,7 @@ class _Reading:
         from petscsweep.logs.read import read_file
 
         for file in _files(self.files):
-            name = os.fsencode(file).decode(errors="backslashreplace")
+            name = printable(file)
             try:
                 if file == "-" or not os.path.isfile(file):  # a pipe cannot be looked into twice
                     with (

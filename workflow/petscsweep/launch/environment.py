@@ -4,13 +4,13 @@ import fcntl
 import os
 import sys
 from functools import cache
-from hashlib import blake2b
 from pathlib import Path
 
 from petscsweep.errors import UserError
 from petscsweep.files import write_file
 from petscsweep.paths import PACKAGE, cache_folder
 from petscsweep.study.site import Site
+from petscsweep.text import digest_of
 
 SPECS = (
     "python=3.12",
@@ -25,7 +25,7 @@ SPECS = (
 
 @cache
 def prefix() -> Path:
-    return cache_folder() / f"petsc-{blake2b(repr(SPECS).encode(), digest_size=4).hexdigest()}"
+    return cache_folder() / f"petsc-{digest_of(SPECS, 4)}"
 
 
 def ready_mark() -> Path:

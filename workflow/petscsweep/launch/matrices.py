@@ -5,13 +5,13 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from hashlib import blake2b
 from pathlib import Path
 from typing import IO, Any
 
 from petscsweep.errors import UserError
 from petscsweep.files import replacing
 from petscsweep.paths import cache_folder, script_module
+from petscsweep.text import digest_of
 
 COLLECTION = "https://sparse.tamu.edu/MM"
 MAT_FILE_CLASSID = 1211216
@@ -47,7 +47,7 @@ def matrix_input(text: str, folder: Path) -> MatrixInput:
 
 def _cached(name: str, identity: object) -> str:
     slug = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:80]
-    digest = blake2b(repr(identity).encode(), digest_size=4).hexdigest()
+    digest = digest_of(identity, 4)
     return str(cache_folder() / "matrices" / f"{slug}-{digest}.petsc")
 
 

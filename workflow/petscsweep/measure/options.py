@@ -2,10 +2,10 @@
 
 import re
 from functools import lru_cache
-from hashlib import blake2b
 
 from petscsweep.logs.records import Report
 from petscsweep.paths import script_module
+from petscsweep.text import digest_of
 
 _BYSTANDER = re.compile(
     r"log_.*|.*_view(_.*)?|.*_monitor.*|.*_converged_reason|options_.*|skip_petscrc|petscpartitioner_.*|.*da_processors_.*"
@@ -56,8 +56,4 @@ def option_digests(report: Report) -> tuple[str, str]:
     for name, value in (report.options or {}).items():
         if name not in report.unused_options and not is_bystander(name):
             (method if is_solver_option(name) or is_layout(name[1:]) else problem).append((name, value))
-    return _digest(method), _digest(problem)
-
-
-def _digest(options: list[tuple[str, str | None]]) -> str:
-    return blake2b(repr(options).encode(errors="replace"), digest_size=4).hexdigest()
+    return digest_of(method, 4), digest_of(problem, 4)

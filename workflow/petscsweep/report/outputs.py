@@ -12,6 +12,7 @@ from petscsweep.report import events, tables
 from petscsweep.report.formats import FORMATS, Table, as_csv, one_line
 from petscsweep.store.jobs import open_jobs
 from petscsweep.store.ledger import Ledger
+from petscsweep.text import digest_of
 
 SCALING, REPORT = "scaling.csv", "report.html"
 MOST_ROWS = 200
@@ -36,7 +37,7 @@ class Outputs:
 
     def _staleness(self) -> str:
         causes = [self.ledger.stale_causes(cell) for cell in self.ledger.manifest.cells]
-        return blake2b(repr(causes).encode(errors="replace"), digest_size=8).hexdigest()
+        return digest_of(causes, 8)
 
     def _mark(self, name: str, stamp: str) -> str:
         """With the file's own version, so that one saved over by a spreadsheet is written again."""

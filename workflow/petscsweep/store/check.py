@@ -4,7 +4,6 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import blake2b
 
 from msgspec.structs import replace
 
@@ -17,6 +16,7 @@ from petscsweep.measure.reports import combine, without_snapshots
 from petscsweep.measure.stages import Stages
 from petscsweep.model import Case, Cell
 from petscsweep.store.asked import asked_options, wrong_option
+from petscsweep.text import digest_of
 
 _NOTHING = Log([], None)
 _WRONG_MPI = "the launcher and the program's MPI do not match (set launcher_args: [--mpi=pmi2] or mpiexec:)"
@@ -44,12 +44,12 @@ class Passed:
     def platform(self) -> str:
         report = self.report
         build = (report.version, report.revision, report.arch, report.configure_options, self.machine)
-        return _digest(build, 4)
+        return digest_of(build, 4)
 
     @property
     def fingerprint(self) -> str:
         origin = [self.info.get(key) for key in ("source", "report", "job", "host", "started")]
-        return _digest((origin, self.report.date, self.report.time, self.report.events[:1]), 8)
+        return digest_of((origin, self.report.date, self.report.time, self.report.events[:1]), 8)
 
     @cached_property
     def on_gpu(self) -> bool:
@@ -154,7 +154,3 @@ def _fault_in(run: Passed, cell: Cell, case: Case) -> Failure | None:
         cause = "this Kokkos was built for the host alone" if on_host else "the log shows no flop on the GPU"
         return Failure("no-gpu-work", f"a GPU backend was asked for, but {cause}")
     return None
-
-
-def _digest(value: object, size: int) -> str:
-    return blake2b(repr(value).encode(errors="replace"), digest_size=size).hexdigest()

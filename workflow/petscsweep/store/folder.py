@@ -14,6 +14,7 @@ from petscsweep.errors import UserError
 from petscsweep.files import list_folder, read_text, write_file
 from petscsweep.model import DIGEST_LENGTH, FORMAT, Cell, Manifest
 from petscsweep.paths import ROOT
+from petscsweep.text import printable
 
 RESULTS = Path("results")
 _BUNDLED = "bundled:"
@@ -101,7 +102,7 @@ class Folder:
         path = os.path.abspath(study)
         if path.startswith(f"{ROOT}/config/"):
             return _BUNDLED + os.path.relpath(path, ROOT)
-        return os.fsencode(os.path.relpath(path, self.path)).decode(errors="backslashreplace")
+        return printable(os.path.relpath(path, self.path))
 
     def study_file(self, way: str) -> Path:
         return Path(os.path.abspath(ROOT / way.removeprefix(_BUNDLED) if way.startswith(_BUNDLED) else self.path / way))

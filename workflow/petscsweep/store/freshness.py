@@ -13,8 +13,9 @@ from petscsweep.errors import UserError
 from petscsweep.model import Case, Cell, Manifest, as_text
 from petscsweep.paths import script_module
 from petscsweep.store.folder import Folder
-from petscsweep.store.ingredients import CHANGED, DATA, FILE, MODULE, Ingredients, printable, read_ingredients
+from petscsweep.store.ingredients import CHANGED, DATA, FILE, MODULE, Ingredients, read_ingredients
 from petscsweep.store.records import CellState
+from petscsweep.text import printable
 
 SHOWN_CAUSES = 3
 

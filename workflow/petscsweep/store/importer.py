@@ -34,6 +34,7 @@ from petscsweep.store.folder import Folder
 from petscsweep.store.pattern import Pattern
 from petscsweep.store.runs import KERNELS, RunName, run_names
 from petscsweep.study.options import Options
+from petscsweep.text import printable
 
 
 class Source(Struct, frozen=True, array_like=True, gc=False):
@@ -101,10 +102,7 @@ class Importer:
             if params is None or not S_ISREG(status.st_mode):
                 self.unmatched.append(given)
                 continue
-            key, version = (
-                os.fsencode(path).decode(errors="backslashreplace"),
-                (status.st_size, status.st_mtime_ns),
-            )
+            key, version = printable(path), (status.st_size, status.st_mtime_ns)
             known = self.imports.files.get(key)
             if known and (known.version, known.params) == (version, params):
                 self.originals[known.digest] = path

@@ -5,13 +5,13 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from hashlib import blake2b
 
 import msgspec
 from msgspec import Struct
 
 from petscsweep.files import read_text
 from petscsweep.paths import script_module
+from petscsweep.text import digest_of, printable
 
 PROGRAM, LIBRARY, MODULE, FILE = "program", "library", "module", "file"
 MENTIONED = "mentioned"
@@ -62,13 +62,8 @@ class Ingredients(Struct, frozen=True, dict=True):
         return list(dict.fromkeys(map(printable, names)))
 
 
-def printable(text: str) -> str:
-    """A path need not be valid Unicode."""
-    return os.fsencode(text).decode(errors="backslashreplace")
-
-
 def _digest(value: object) -> str:
-    return blake2b(repr(value).encode(), digest_size=6).hexdigest()
+    return digest_of(value, 6)
 
 
 def name_in(info: dict[str, str]) -> str:

@@ -2,11 +2,11 @@
 
 import os
 import re
-from hashlib import blake2b
 from pathlib import Path
 
 from petscsweep.model import Case, Cell
 from petscsweep.study.site import Site
+from petscsweep.text import digest_of
 
 _ALWAYS = ("setup", "launcher", "launcher_args", "mpiexec", "mpi", "cores_per_node")
 _ON_GPUS = ("gpus_per_node", "gpu_binding", "gpu_order", "gpu_aware_args", "gpu_aware_env", "mps_args")
@@ -48,4 +48,4 @@ def _digest(value: object, folder: Path) -> str:
     """The same wherever the study lies, and whoever's home it is read in."""
     if isinstance(value, str):
         value = value.removeprefix(f"{folder}/").removeprefix(f"{Path.home()}/")
-    return blake2b(repr(value).encode(), digest_size=6).hexdigest()
+    return digest_of(value, 6)

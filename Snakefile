@@ -1,33 +1,27 @@
+# Runs one petscsweep study. docs/snakemake.md is the manual.
+
 import sys
 
 from snakemake.utils import min_version
 
 min_version("9.27")
-sys.path.append(f"{workflow.basedir}/workflow")
+sys.path.append(
+    f"{workflow.current_basedir}/workflow"
+)  # a checkout need not be installed
 
-from petscsweep import dag
+from petscsweep.rules.steps import Steps
 
-# The study is config/config.yaml, or the file given with --configfile.
-# --config where=EXPR selects cells, and --config rerun=EXPR runs those that match again.
-# --config keep_stale=true leaves the cells whose program or input has changed.
-steps = dag.attach(workflow)
+steps = Steps(workflow, config)
 
 
 rule all:
     input:
-        steps.launch_marks(),
-        steps.result("scaling.csv"),
-        steps.result("report.html"),
+        f"{steps.results}/scaling.csv",
+        f"{steps.results}/events.csv",
+        f"{steps.results}/report.html",
+    localrule: True
 
 
 include: "workflow/rules/inputs.smk"
 include: "workflow/rules/jobs.smk"
 include: "workflow/rules/results.smk"
-
-
-onstart:
-    steps.begin(workflow.use_threads)
-
-
-onsuccess:
-    steps.finish()

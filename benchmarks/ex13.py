@@ -11,10 +11,10 @@ from statistics import median
 
 from measure import measure
 from petscsweep import read_log
-from petscsweep.launch import environment
+from petscsweep.machines import environment
+from petscsweep.model.options import as_arguments
 from petscsweep.paths import SCRIPTS
 from petscsweep.study import ex13
-from petscsweep.study.options import as_arguments
 
 SET_UP_ONLY = {"-benchmark_it": "0", "-ksp_max_it": "1"}
 CUDA = {"-dm_vec_type": "cuda", "-dm_mat_type": "aijcusparse", "-use_gpu_aware_mpi": "0"}

@@ -36,7 +36,7 @@ def finish_every_cell(folder):
     measure([PETSCSWEEP, "run", "study.yaml", "--where", ONE_CELL], cwd=folder)
     (real,) = (folder / "results/study/cells").iterdir()
     files = {path.name: path.read_bytes() for path in real.iterdir()}
-    for cell in load_study(folder / "study.yaml").manifest.cells:
+    for cell in load_study(folder / "study.yaml").manifest().cells:
         os.makedirs(real.parent / cell.id, exist_ok=True)
         for name, content in files.items():
             (real.parent / cell.id / name).write_bytes(content)

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from measure import measure, median_cost, typical
-from petscsweep.launch import environment
+from petscsweep.machines import environment
 from petscsweep.paths import cache_folder
 from sweeps import BIN, ONE_CELL, PETSCSWEEP, SNAKEMAKE, write_cluster_study, write_trivial_study
 

@@ -58,7 +58,7 @@ _USE_C = "set `executable:` to PETSc's own ex13, which runs the same cells"
 
 def refusal(program: str, options: Mapping[str, str | None]) -> str | None:
     """Why the driver will not run with these options, or None if it will."""
-    allowed = _ALLOWED[program]
+    allowed = _ALLOWED.get(program, {})
     for name, value in options.items():
         if name in allowed:
             pattern, words = allowed[name]

@@ -1,4 +1,4 @@
-"""Each driver's revision. Raise one when a change can alter its times: users' finished cells then become stale.
+"""Each driver's revision, by default 1. Raise one when a change can alter its times, to make finished cells stale.
 
 tests/test_revisions.py fails when the code of a driver, or of a module that it imports, changes unannounced.
 """

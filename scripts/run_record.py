@@ -17,7 +17,7 @@ from revisions import REVISIONS
 
 CHANGED = "changed during the run"
 DATA = (FILE, MENTIONED)
-LABEL_OPTIONS = {"slurm": "--label", "mpich": "-prepend-rank", "openmpi": "--tag-output"}
+LABEL_OPTIONS = {"mpich": "-prepend-rank", "openmpi": "--tag-output"}
 MPI_LIBRARIES = {"mpich": r"/libmpi(ch)?\.so\.12\b", "openmpi": r"/libmpi\.so\.40\b"}
 LONGEST_HEADER = 10_000
 LONGEST_FOOTER = 1 << 20
@@ -33,7 +33,7 @@ _OPTION_VALUE = re.compile(rb"^-\S+ (\S[^\n#]*?)(?: # \(source: [a-z ]+\))?$", r
 
 
 class Run:
-    """`about` is what launch/script.py wrote of the cell, and `line` is its launch line."""
+    """`about` is what execute/script.py wrote of the cell, and `line` is its launch line."""
 
     def __init__(self, hashes: Hashes, outputs: Outputs, stem: str, about: Dict[str, Any], code: str, line: List[str]):
         self.hashes, self.outputs, self.workdir, self.stem, self.about = hashes, outputs, outputs.workdir, stem, about
@@ -105,7 +105,9 @@ class Run:
 
     def label_option(self) -> Optional[str]:
         """The parts of a split PETSC_COMM_WORLD print their reports at once, and only labels can part them."""
-        option = LABEL_OPTIONS.get(mpi_of(self.launcher[0])) if self.world() else None
+        if not self.world():
+            return None
+        option: Optional[str] = self.about.get("label") or LABEL_OPTIONS.get(mpi_of(self.launcher[0]))
         return None if option in self.launcher else option
 
     def world(self) -> List[str]:
@@ -187,7 +189,7 @@ class Run:
             "workdir": os.path.realpath(self.workdir),
             "host": os.uname().nodename if self.about["local"] else None,
             "processor": processor(),
-            "driver": self.driver and (self.driver, REVISIONS[self.driver]),
+            "driver": self.driver and (self.driver, REVISIONS.get(self.driver, 1)),
             "command": None if self.driver or is_system_file(self.code) else self.binary,
             "settings": self.about["settings"],
             "inputs": {pattern: [name for name in names if name in files] for pattern, names in matches.items()},
@@ -214,8 +216,6 @@ def changed_since(path: str, nanoseconds: int) -> bool:
 
 @lru_cache(maxsize=None)
 def mpi_of(launcher: str) -> str:
-    if os.path.basename(launcher) == "srun":
-        return "slurm"
     version = output_of([launcher, "--version"], {}) if "mpi" in os.path.basename(launcher) else ""
     return "mpich" if "HYDRA" in version else "openmpi" if re.search("Open ?(MPI|RTE)", version) else ""
 

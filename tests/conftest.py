@@ -1,7 +1,28 @@
+import compileall
+import os
+
 import pytest
 
-from petscsweep.launch import environment
+from petscsweep.machines import environment
+from petscsweep.paths import PACKAGE
 from support import Workspace
+
+# Tests share the cores, and MPICH's busy waiting would turn seconds into minutes.
+os.environ |= {"MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "10"}
+# The longest go first, so that no worker is left alone with them at the end.
+SLOW_FILES = ("test_install.py", "test_slurm.py", "test_faults.py")
+
+
+def pytest_sessionstart():
+    compileall.compile_dir(PACKAGE, quiet=1)  # pip does not, for an editable install
+
+
+def pytest_xdist_auto_num_workers():
+    return min(2 * len(os.sched_getaffinity(0)), 8)  # many tests mostly wait, for Slurm or for a time limit
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in SLOW_FILES)
 
 
 @pytest.fixture

@@ -38,6 +38,8 @@ def is_running(pid):
 
 
 class Workspace:
+    snakefile = ROOT / "Snakefile"
+
     def __init__(self, path):
         self.path, self.env, self.results = path, {}, path / "results" / "study"
         self.started = []
@@ -70,8 +72,8 @@ class Workspace:
         return self("run", "study.yaml", *arguments, status=status)
 
     def snakemake(self, *arguments, status=0):
-        program = (sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile")
-        return self("--configfile", "study.yaml", *arguments, status=status, program=program)
+        program = (sys.executable, "-m", "snakemake", "-s", self.snakefile)
+        return self(*arguments, "--configfile", "study.yaml", status=status, program=program)
 
     def json(self, *arguments, status=0):
         return json.loads(self(*arguments, "--json", status=status).out)

@@ -10,10 +10,10 @@ from scipy.stats import binom
 
 from petsc_printer import report, row, solve
 from petscsweep import read_log
-from petscsweep.analysis.focus import foci
-from petscsweep.analysis.kernels import time_by_event
 from petscsweep.analysis.latency import fit_latency
-from petscsweep.analysis.statistics import median_interval
+from petscsweep.analysis.medians import median_interval
+from petscsweep.measure.focus import foci
+from petscsweep.measure.kernels import time_by_event
 from support import DATA
 
 DEAD = "[0]PETSC ERROR: Out of memory.\n"

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from petscsweep.analysis.rules import RULES
 from petscsweep.cli.arguments import parse_arguments
+from petscsweep.measure.diagnoses import DIAGNOSES
 from petscsweep.paths import SCHEMAS
 from support import DATA, PROGRAM, ROOT
 
@@ -69,7 +69,7 @@ def test_every_key_and_finding_is_in_the_manual():
         *study["$defs"]["axes"]["properties"],
     ]
     assert [
-        key for key in [*keys, *(rule.__name__.replace("_", "-") for rule in RULES)] if f"`{key}" not in manual
+        key for key in [*keys, *(rule.__name__.replace("_", "-") for rule in DIAGNOSES)] if f"`{key}" not in manual
     ] == []
 
 

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from petscsweep.store.runs import read_info
+from petscsweep.store.runs import read_run
 from support import DIRECT, is_running, require, wait_until
 
 
@@ -19,7 +19,7 @@ def raw_files(work):
 
 
 def finished_runs(work):
-    infos = [path for path in work.results.glob("cells/*/*.info") if read_info(str(path)).get("exit") == "0"]
+    infos = [path for path in work.results.glob("cells/*/*.info") if read_run(path.parent, path.stem).exit == 0]
     return sorted((path.parent.name, path.stem.partition("-try")[0]) for path in infos)
 
 
@@ -113,6 +113,7 @@ def test_a_half_written_run_record_costs_that_run_and_keeps_its_log(work):
     work.run()
     record = next(work.results.glob("cells/app-ranks1-b-*/*.info"))
     record.write_text(record.read_text()[:-1])
+    shutil.rmtree(work.results / ".derived")  # as after a crash, when nothing has seen the whole record
     raw = raw_files(work)
     work.run()
     assert work.launched() == ["a", "b", "b"] and raw_files(work).items() > raw.items()

@@ -5,14 +5,13 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 from statistics import median
 
 import pytest
 
 from petscsweep import read_log
-from petscsweep.launch.schedulers.base import is_locked
-from support import DATA, DIRECT, PROGRAM, ROOT, is_running, require, wait_until
+from petscsweep.machines.schedulers.base import is_locked
+from support import DATA, DIRECT, PROGRAM, is_running, wait_until
 
 
 def test_real_ex13_and_spmm_from_study_to_table(work, petsc):
@@ -104,27 +103,6 @@ def test_rerun_launches_only_that_cell_and_keeps_the_earlier_attempt(work):
     assert all(path.read_bytes() == content for path, content in before.items())
     assert "say which cells" in work("rerun", "study.yaml", status=2).err
     assert "did you mean" in work("rerun", "study.yaml", cell[:-3] + "zzz", status=2).err
-
-
-def test_plain_snakemake_drives_the_same_dag(work):
-    work.behaving("sleep:0.3", "b {braces}", "no", repeats=2)
-    shown = work.snakemake("-n").out
-    assert all(f"program.py {how} " in shown for how in ("sleep:0.3", "'b {braces}'", "no"))
-    assert not work.results.parent.exists()
-    work.snakemake("--cores", "4", "--config", "where=how != 'no'")
-    first, second, *_ = work.launches()
-    assert second["at"] - first["at"] > 0.3 and len(work.launched()) == 4
-    work.run()
-    assert "Nothing to be done" in work.snakemake("-n").out
-    work.snakemake("--cores", "1", "--config", "rerun=how == 'no'")
-    assert work.launched()[4:] == ["no"] * 4 and [row["attempts"] for row in work.table()] == ["1", "1", "2"]
-    assert (work.results / "report.html").exists()
-
-
-def test_plain_snakemake_tabulates_and_then_fails_when_a_cell_does(work):
-    work.behaving("silent:3", "b")
-    work.snakemake("--cores", "1", status=1)
-    assert [row["status"] for row in work.table()] == ["failed", "done"]
 
 
 def test_text_reaches_the_program_as_one_literal_argument(work):
@@ -260,33 +238,6 @@ def test_runs_of_another_site_do_not_pass_for_this_ones(work):
     work.run()
     work.behaving("a", site="frontier")
     assert "holds runs from site local" in work.run(status=2).err
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_in_an_empty_folder(work, petsc, tmp_path_factory, source):
-    require(shutil.which("git") and (ROOT / ".git").exists(), "git, and a checkout")
-    scratch = tmp_path_factory.mktemp("install")
-    files = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True).splitlines()
-    for name in (name for name in files if (ROOT / name).exists()):
-        (scratch / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, scratch / "clone" / name)
-    if source == "wheel":
-        subprocess.run(
-            [sys.executable, "-m", "build", "-o", scratch, scratch / "clone"], check=True, capture_output=True
-        )
-        target = next(scratch.glob("*.whl"))
-    else:
-        commit = "git init -q && git add -A && git -c user.name=t -c user.email=t@example.org commit -qm copy"
-        subprocess.run(commit, shell=True, cwd=scratch / "clone", check=True)
-        target = f"git+file://{scratch / 'clone'}"
-    subprocess.run([sys.executable, "-m", "venv", scratch / "venv"], check=True)
-    subprocess.run([scratch / "venv/bin/pip", "install", "-q", target], check=True, capture_output=True)
-    shutil.rmtree(scratch / "clone")
-    installed = (scratch / "venv/bin/petscsweep",)
-    work("run", program=installed)
-    assert [row["status"] for row in work.table(name="demo")] == ["done"] * 6
-    assert "Nothing new to launch" in work("run", program=installed).err
-    assert [path.name for path in work.path.iterdir()] == ["results"]
 
 
 def test_a_script_running_by_hand_is_waited_for(work):

@@ -6,8 +6,8 @@ from math import prod
 
 import pytest
 
+from petscsweep.machines.site import Layout
 from petscsweep.study.ex13 import DEFAULTS, mesh_options
-from petscsweep.study.layout import Layout
 
 
 def plan(work, site, sweep, *, case=(), **keys):

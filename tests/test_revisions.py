@@ -9,9 +9,9 @@ from petscsweep.paths import SCRIPTS, script_module
 
 # If a change can alter the driver's times, raise its number in scripts/revisions.py. Then update its entry here.
 PINNED = {
-    "ex13": (2, "d74dfd564cbe"),
-    "spmm": (1, "2d44c4753a8c"),
-    "arkimex": (1, "2263c44e7df9"),
+    "ex13": (2, "4916249a92e3"),
+    "spmm": (1, "0e4baf35bc78"),
+    "arkimex": (1, "14bc744db22c"),
 }
 
 

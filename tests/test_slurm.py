@@ -15,7 +15,7 @@ from petscsweep.paths import script_module
 from support import PROGRAM, ROOT, require, wait_until
 
 SANDBOX = ROOT / "tests" / "slurm-sandbox.sh"
-pytestmark = pytest.mark.slurm
+pytestmark = [pytest.mark.slurm, pytest.mark.xdist_group("slurm")]  # one worker, and so one cluster
 
 
 @contextmanager

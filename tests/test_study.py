@@ -9,13 +9,13 @@ import pytest
 import yaml
 
 from petscsweep.errors import UserError
-from petscsweep.launch.commands import Commands
+from petscsweep.execute.commands import Commands
+from petscsweep.machines.site import Site
 from petscsweep.paths import SCHEMAS, SITES, STUDIES
 from petscsweep.study.document import read_document
 from petscsweep.study.expression import compile_expression
 from petscsweep.study.load import load_study
 from petscsweep.study.schema import validate
-from petscsweep.study.site import Site
 from petscsweep.study.values import duration
 
 CLEAN = """\
@@ -37,7 +37,9 @@ cases:
 def load(tmp_path):
     def loaded(text):
         (tmp_path / "s.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return load_study(tmp_path / "s.yaml")
+        study = load_study(tmp_path / "s.yaml")
+        study.manifest()  # some mistakes show only in the cells
+        return study
 
     return loaded
 
@@ -47,15 +49,15 @@ def case(body, top="site: local", label="ex13"):
 
 
 def points(study):
-    return [tuple(cell.params.values()) for cell in study.manifest.cells]
+    return [tuple(cell.params.values()) for cell in study.manifest().cells]
 
 
 def ids(study):
-    return {cell.id for cell in study.manifest.cells}
+    return {cell.id for cell in study.manifest().cells}
 
 
 def argv(study):
-    return Commands(study).launch(study.manifest.cells[0]).argv
+    return Commands(study).launch(study.manifest().cells[0]).argv
 
 
 def test_product_exclude_and_include(load):
@@ -110,7 +112,7 @@ def test_null_is_a_bare_flag_and_a_list_is_joined(load):
 def test_a_study_as_people_save_it(load, saved):
     study, clean = load(saved), load(CLEAN)
     assert ids(study) == ids(clean)
-    assert (study.specs["ex13"].repeats, study.specs["ex13"].time_limit) == (2, 5400)
+    assert (study.cases["ex13"].spec.repeats, study.cases["ex13"].spec.time_limit) == (2, 5400)
 
 
 @pytest.mark.parametrize(
@@ -247,7 +249,7 @@ def test_a_named_backend_and_a_site_file(load, tmp_path):
         case("sweep: {gpus: 2, backend: sell}", "site: ours.yaml\nbackends: {sell: {vec: cuda, mat: sellcuda}}")
     )
     assert "-dm_vec_type cuda -dm_mat_type sellcuda" in " ".join(argv(study))
-    assert str(tmp_path / "env/python") in argv(study) and study.manifest.cells[0].on_gpu
+    assert str(tmp_path / "env/python") in argv(study) and study.manifest().cells[0].on_gpu
 
 
 @pytest.mark.parametrize("path", sorted(SITES.glob("*.yaml")), ids=lambda path: path.stem)
@@ -258,10 +260,23 @@ def test_bundled_sites_follow_the_schema(path):
 
 
 def test_the_site_schema_and_record_have_the_same_keys():
-    assert set(json.loads((SCHEMAS / "site.schema.json").read_text())["properties"]) == {
-        "extends",
-        *Site.__struct_fields__,
-    }
+    keys = json.loads((SCHEMAS / "site.schema.json").read_text())["properties"]
+    assert {*keys, "has_queue", "is_this_machine", "has_mps"} == {"extends", *Site.__struct_fields__}
+
+
+@pytest.mark.parametrize(
+    ("site", "bookkeeping", "hardware"),
+    [
+        ("frontier", ["--qos", "debug", "--mail-user=a", "-t", "5"], ["-C", "nvme"]),
+        ("summit", ["-q", "debug"], ["-m", "a"]),
+    ],
+)
+def test_only_submit_arguments_that_choose_hardware_can_make_a_cell_stale(load, site, bookkeeping, hardware):
+    def settings(arguments):
+        study = load(case("sweep: {nodes: 1}", f"site: {{extends: {site}, submit_args: {json.dumps(arguments)}}}"))
+        return study.manifest().cases["ex13"].settings
+
+    assert settings([]) == settings(bookkeeping) != settings(hardware) == settings(bookkeeping + hardware)
 
 
 @pytest.mark.parametrize("path", sorted(STUDIES.glob("*.yaml")), ids=lambda path: path.stem)

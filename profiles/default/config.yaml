@@ -1,10 +1,8 @@
-# Snakemake finds this beside the Snakefile. petscsweep/dag.py gives its API the same settings.
+# Snakemake finds this beside the Snakefile. It only saves time and trouble: as a module, the workflow does without it.
 cores: 1
-executor: local          # the launch rule does the submitting
-force-use-threads: true  # the rules share one plan, in one process
+force-use-threads: true  # else each rule starts another Snakemake
+scheduler: greedy
+max-jobs-per-timespan: 1000000/1s
 # The results folder has its own lock, which a kill -9 releases, and its own record of what is whole.
 nolock: true
 ignore-incomplete: true
-drop-metadata: true
-scheduler: greedy
-max-jobs-per-timespan: 1000000/1s

@@ -2,12 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
+from petscsweep.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from petscsweep.api import Results, load_results, read_log
     from petscsweep.errors import UserError
+    from petscsweep.paths import SNAKEFILE
 
-__version__ = "0.3.0"
-__all__ = ["Results", "UserError", "load_results", "read_log"]
+__all__ = ["SNAKEFILE", "Results", "UserError", "load_results", "read_log"]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,24 +8,27 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 from msgspec.structs import astuple
 
 from petscsweep.analysis.diagnose import diagnose
-from petscsweep.analysis.scaling import Row
+from petscsweep.analysis.rows import Row
 from petscsweep.analysis.study import Analysis
 from petscsweep.errors import UserError
 from petscsweep.locate import find_results
 from petscsweep.logs.read import read_file
 from petscsweep.logs.records import Event, Report, Stage
-from petscsweep.model import Metric
-from petscsweep.report import events, tables
-from petscsweep.store.ledger import Ledger
-from petscsweep.store.records import Finding
+from petscsweep.measure.event_rows import EVENT_COLUMNS, run_columns
+from petscsweep.measure.reader import Reader
+from petscsweep.model.cells import Metric
+from petscsweep.model.findings import Finding
+from petscsweep.paths import SNAKEFILE
+from petscsweep.report import tables
 
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["Reports", "Results", "UserError", "load_results", "read_log"]
+__all__ = ["SNAKEFILE", "Reports", "Results", "UserError", "load_results", "read_log"]
 
 
 class Reports(list[Report]):
@@ -58,7 +61,7 @@ def read_log(path: str | os.PathLike[str]) -> Reports:
 class Results:
     """A study's results. `rows` are typed records; the rest are frames with the columns of the CSV files."""
 
-    _ledger: Ledger
+    _reader: Reader
     _analysis: Analysis
 
     @property
@@ -86,15 +89,14 @@ class Results:
 
     @cached_property
     def events(self) -> pandas.DataFrame:
-        cells = self._ledger.manifest.cells
-        axes = tables.axis_columns(cells)
-        rows = [
-            (*start, *astuple(event))
-            for cell in cells
-            for start, report in events.runs_of(self._ledger, cell, axes)
-            for event in report.events
-        ]
-        return _frame(rows, events.columns(cells[0], axes))
+        cells = self._reader.manifest.cells
+        axes, rows = tables.axis_columns(cells), []
+        for cell in cells:
+            attempt = self._reader.read_attempt(cell)
+            for run in attempt.counted:
+                start = *tables.identity(cell, axes).values(), *run_columns(attempt.number, run)
+                rows += [(*start, *astuple(event)) for event in run.report.events]
+        return _frame(rows, [*tables.identity(cells[0], axes), *EVENT_COLUMNS])
 
 
 def load_results(
@@ -107,13 +109,16 @@ def load_results(
     """By name in results/, by the path of a results folder, or by study file. Several stages or events are added."""
     folder, manifest = find_results(os.fspath(name))
     stage_names, event_names = ([names] if isinstance(names, str) else names or () for names in (stage, event))
-    ledger = Ledger(folder, manifest, Metric.of(stage_names, event_names) if stage or event else None, attempt)
-    return Results(ledger, Analysis(ledger))
+    metrics = dict.fromkeys(manifest.cases, Metric.of(stage_names, event_names)) if stage or event else None
+    reader = Reader(folder, manifest, metrics, attempt)
+    snapshot = reader.snapshot()
+    reader.save()
+    return Results(reader, Analysis(snapshot))
 
 
 def _frame(rows: list[Any], columns: list[str] | None = None) -> pandas.DataFrame:
     import pandas
 
-    frame = pandas.DataFrame(rows, columns=columns)
+    frame = pandas.DataFrame(msgspec.to_builtins(rows), columns=columns)  # with enums as plain text
     unknown = [name for name in frame.columns if frame[name].isna().all()]
     return frame.astype(dict.fromkeys(unknown, float))  # so that arithmetic on them gives NaN, not an error

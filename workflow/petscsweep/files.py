@@ -1,11 +1,12 @@
-"""Writing files so that a kill or a full disk leaves the old one or the new one, whole."""
+"""Reading files that jobs may be writing, and writing them so that a kill or a full disk leaves none half done."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import file_digest
 from pathlib import Path
 from typing import BinaryIO
+from zlib import crc32
 
 
 @contextmanager
@@ -14,7 +15,7 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:
-        with open(draft, "xb") as stream:
+        with open(draft, "xb", 1 << 17) as stream:
             yield stream
             if durable:
                 stream.flush()
@@ -51,3 +52,21 @@ def read_text(path: Path | str) -> str:
             return stream.readall().decode(errors="replace")
     except FileNotFoundError:
         return ""
+
+
+def stat_folder(path: str) -> tuple[os.stat_result | None, dict[str, os.stat_result]]:
+    """A folder's status, and then that of each of its files. Any may be removed meanwhile."""
+    folder, files = None, {}
+    with suppress(FileNotFoundError, NotADirectoryError):
+        folder = os.stat(path)
+        for name in sorted(os.listdir(path)):
+            with suppress(FileNotFoundError):
+                files[name] = os.stat(f"{path}/{name}")
+    return folder, files
+
+
+def crc32_of(path: Path | str, checksum: int = 0) -> int:
+    with open(path, "rb", buffering=0) as stream:
+        while block := stream.read(1 << 20):
+            checksum = crc32(block, checksum)
+    return checksum

@@ -2,12 +2,18 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from petscsweep.errors import UserError, suggest
 from petscsweep.files import list_folder
-from petscsweep.model import Manifest
-from petscsweep.paths import DEMO, STUDIES
-from petscsweep.store.folder import RESULTS, Folder
+from petscsweep.model.cells import DIGEST_LENGTH, Cell, Manifest
+from petscsweep.paths import DEMO, RESULTS, STUDIES
+from petscsweep.store.folder import Folder
+
+if TYPE_CHECKING:
+    from petscsweep.study.load import Study
 
 DEFAULT_STUDY = Path("config/config.yaml")
 
@@ -43,7 +49,28 @@ def find_results(argument: str | None) -> tuple[Folder, Manifest]:
         raise UserError(
             f"{argument}: no such study file or folder in results/; {suggest(str(argument), names)}"
         ) from None
-    manifest = load_study(path).manifest
-    folder = Folder.named(manifest.name)
-    folder.check_holds(manifest)
-    return folder, manifest
+    study = load_study(path)
+    return Folder.named(study.name), manifest_of(study)
+
+
+def manifest_of(study: "Study") -> Manifest:
+    """Refused if the results folder of the study's name is another's."""
+    folder = Folder.named(study.name)
+    stored = folder.earlier_manifest()
+    manifest = msgspec.structs.replace(study.manifest(stored), study=folder.way_to(study.path))
+    folder.check_holds(stored, manifest)
+    return manifest
+
+
+def find_cell(name: str, cells: list[Cell]) -> Cell:
+    """By its folder, its name, its hash, or a start of its name that only it has."""
+    word = Path(name).name
+    matches = [cell for cell in cells if cell.digest == word[-DIGEST_LENGTH:]]
+    matches = matches or [cell for cell in cells if cell.id.startswith(word)]
+    if len(matches) > 1:
+        raise UserError(
+            f"{name} starts the names of {len(matches)} cells, such as {matches[0].id}; give more of it, or use --where"
+        )
+    if not matches:
+        raise UserError(f"the study has no cell {name}; {suggest(word, [cell.id for cell in cells[:2000]])}")
+    return matches[0]

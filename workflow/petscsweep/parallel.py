@@ -3,7 +3,7 @@
 import os
 import signal
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 WORTH_FORKING = 500  # items
@@ -15,18 +15,23 @@ R = TypeVar("R")
 _work: Callable[[int], Any]
 
 
-def spread(function: Callable[[T], R], items: Sequence[T]) -> Generator[R, None, None]:
+def spread(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Like `map`. Workers are forked, so what `function` changes in them is lost, and only its results come back."""
     global _work
-    workers = min(os.cpu_count() or 1, MOST_WORKERS)
-    if len(items) < WORTH_FORKING or workers == 1 or threading.active_count() > 1:  # threads and fork do not mix
+    workers = min(len(os.sched_getaffinity(0)), MOST_WORKERS) if len(items) >= WORTH_FORKING else 1
+    if workers == 1 or threading.active_count() > 1:  # threads and fork do not mix
         yield from map(function, items)
         return
     import multiprocessing
 
     _work = lambda index: function(items[index])  # noqa: E731
-    with multiprocessing.get_context("fork").Pool(workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+    with multiprocessing.get_context("fork").Pool(workers, _leave_signals_to_parent) as pool:
         yield from pool.imap(_call, range(len(items)), chunksize=50)
+
+
+def _leave_signals_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _call(index: int) -> Any:

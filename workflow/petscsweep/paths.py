@@ -2,18 +2,22 @@
 
 import os
 from functools import cache
+from glob import glob
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
+from petscsweep.files import crc32_of
+
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the checkout's top-level files under bundle/.
 ROOT = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent.parent
-SNAKEFILE = ROOT / "Snakefile"
+SNAKEFILE = str(ROOT / "Snakefile")
 SCRIPTS = ROOT / "scripts"
 SCHEMAS = ROOT / "workflow" / "schemas"
 SITES = ROOT / "config" / "sites"
 STUDIES = ROOT / "config" / "studies"
+RESULTS = Path("results")
 DEMO = ROOT / "config" / "config.yaml"
 
 
@@ -23,6 +27,16 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     return user_cache_path("petscsweep")
+
+
+@cache
+def code_digest() -> int:
+    """Changes with any of petscsweep's code, so that nothing which other code derived is ever trusted."""
+    checksum = 0
+    for folder, pattern in ((PACKAGE, "**/*.py"), (SCRIPTS, "*.py")):
+        for name in sorted(glob(pattern, root_dir=folder, recursive=True)):
+            checksum = crc32_of(f"{folder}/{name}", checksum)
+    return checksum
 
 
 @cache

@@ -1,14 +1,23 @@
+# These outputs are links into a cache that all studies share, so forcing a rule removes nothing that a job may be using.
+
+
 rule environment:
-    """The prebuilt PETSc of the local site."""
+    """Installs the prebuilt PETSc of the local site."""
     output:
-        steps.environment_mark(),
+        f"{steps.staging}/environment.txt",
+    log:
+        f"{steps.staging}/logs/environment.log",
+    localrule: True
     run:
-        steps.install_petsc()
+        steps.install_petsc(output[0], log[0])
 
 
 rule matrix:
-    """A Matrix Market or SuiteSparse matrix, as a PETSc binary file in the cache."""
+    """Fetches a SuiteSparse matrix or reads a Matrix Market file, and converts it for PETSc."""
     output:
-        steps.matrix_pattern(),
+        f"{steps.staging}/matrices/{{matrix}}.petsc",
+    log:
+        f"{steps.staging}/logs/{{matrix}}.log",
+    localrule: True
     run:
-        steps.prepare_matrix(wildcards.matrix)
+        steps.prepare_matrix(output[0], log[0])

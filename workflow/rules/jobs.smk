@@ -1,25 +1,48 @@
+from petscsweep.paths import ROOT
+
+
 rule job_script:
-    """One allocation. Its launch lines are the message, so a dry run shows them all."""
+    """Writes the script of one allocation. Its launch lines are the message, so a dry run shows them all."""
+    input:
+        lambda wildcards: ancient(f"{ROOT}/workflow/rules/job.sh.jinja"),
     output:
-        temp(steps.staging + "/{job}.sh"),
+        f"{steps.staging}/jobs/{{job}}.sh",
+    log:
+        f"{steps.staging}/logs/{{job}}.log",
+    localrule: True
     params:
-        launch_lines=steps.launch_lines,
+        job=steps.job,
     message:
-        "{wildcards.job}:\n{params.launch_lines}"
-    run:
-        steps.write_script(wildcards.job, output[0])
+        "{output}:\n{params.job.launch_lines}"
+    template_engine:
+        "jinja2"
 
 
 rule launch:
     """Submits the jobs and watches them all with one query. Logs are not outputs, so none is ever deleted."""
     input:
-        steps.scripts(),
-        ancient(steps.prerequisites()),
+        study=lambda wildcards: str(steps.settings.study),
+        staged=steps.launch_inputs,
+        own=steps.own_files,
     output:
-        temp(touch(steps.staging + "/launched")),
+        steps.launched,
+    log:
+        f"{steps.staging}/logs/launch.log",
+    localrule: True
+    # It takes every core, so that no other rule disturbs the timings of a local site.
+    handover: True
     params:
-        cost=lambda wildcards: steps.sweep.summary(),
+        order=steps.order,
     message:
-        "{params.cost}"
-    run:
-        steps.launch()
+        "{params.order.summary}"
+    script:
+        "../launch.py"
+
+
+rule cell:
+    """Lets a cell's folder be named as a target. As an output it would be deleted whenever it was forced."""
+    input:
+        steps.cell_inputs,
+    log:
+        f"{steps.results}/cells/{{cell,[^/]+}}",
+    localrule: True

@@ -1,17 +1,50 @@
-rule table:
-    """Checks and parses the runs that are new. Also brings events.csv up to date, in place."""
+rule parse:
+    """Checks, times and diagnoses the runs that are not in the cache yet."""
     input:
-        steps.launch_marks(),
+        steps.launched,
     output:
-        steps.result("scaling.csv"),
+        update(steps.cache),
+    log:
+        f"{steps.staging}/logs/parse.log",
+    localrule: True
     run:
-        steps.write_tables()
+        steps.parse(log[0])
+
+
+rule table:
+    """A row per cell, failed ones too."""
+    input:
+        steps.cache,
+    output:
+        report(f"{steps.results}/scaling.csv", category=steps.study.name),
+    log:
+        f"{steps.staging}/logs/table.log",
+    localrule: True
+    run:
+        steps.write(output[0], log[0])
+
+
+rule events:
+    """A row per event of every run that counts."""
+    input:
+        steps.cache,
+    output:
+        f"{steps.results}/events.csv",
+    log:
+        f"{steps.staging}/logs/events.log",
+    localrule: True
+    run:
+        steps.write(output[0], log[0])
 
 
 rule report:
+    """The answers, the findings and the plots, in one page."""
     input:
-        steps.result("scaling.csv"),
+        steps.cache,
     output:
-        steps.result("report.html"),
+        report(f"{steps.results}/report.html", category=steps.study.name),
+    log:
+        f"{steps.staging}/logs/report.log",
+    localrule: True
     run:
-        steps.write_report()
+        steps.write(output[0], log[0])

@@ -3,11 +3,13 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from math import floor
+from statistics import median
 
-from petscsweep.analysis.scaling import Row, group, varying_axes
-from petscsweep.analysis.statistics import BEYOND_NOISE, median, median_if_known, median_interval
-from petscsweep.measure.options import is_bystander, is_goal, is_layout, is_solver_option
-from petscsweep.model import SIZE_AXES
+from petscsweep.analysis.medians import BEYOND_NOISE, median_if_known, median_interval
+from petscsweep.analysis.rows import Row, group, varying_axes
+from petscsweep.model.cells import SIZE_AXES
+from petscsweep.model.options import is_bystander, is_goal, is_layout, is_solver_option
+from petscsweep.model.states import Status
 
 SAME_PROBLEM = 1.25  # the most that two rough counts of its unknowns may differ
 
@@ -23,7 +25,7 @@ class Entry:
 
     @property
     def one_solve(self) -> float | None:
-        return median_if_known([run.one_solve for run in self.row.state.runs])
+        return median_if_known([run.one_solve for run in self.row.measured.runs])
 
 
 @dataclass(frozen=True)
@@ -75,16 +77,18 @@ def contests(rows: list[Row]) -> list[Contest]:
     found = []
     for rivals in group(rows, lambda row: row.others(*choices)):
         timed = [row for row in rivals if row.time]
-        for alike in group(timed, lambda row: (row.unknowns, row.status == "stale")) if len(rivals) > 1 else []:
+        for alike in group(timed, lambda row: (row.unknowns, row.status is Status.STALE)) if len(rivals) > 1 else []:
             found += _contests_among(alike, rivals, layouts)
     return sorted(found, key=lambda contest: (contest.winner.row.size, contest.winner.row.unknowns or 0))
 
 
 def _contests_among(timed: list[Row], rivals: list[Row], layouts: list[str]) -> list[Contest]:
-    if timed[0].status == "stale" and any(row.status == "done" for row in rivals):
+    if timed[0].status is Status.STALE and any(row.status is Status.DONE for row in rivals):
         return []
-    others = [row for row in rivals if not row.time or (row.status == "stale") != (timed[0].status == "stale")]
-    if doubts := {row.cell.id: max(run.doubt for run in row.state.runs) for row in timed if not row.fixed_work}:
+    others = [
+        row for row in rivals if not row.time or (row.status is Status.STALE) != (timed[0].status is Status.STALE)
+    ]
+    if doubts := {row.cell.id: max(run.doubt for run in row.measured.runs) for row in timed if not row.fixed_work}:
         least = min(doubts.values())
         solved = [row for row in timed if doubts.get(row.cell.id) == least]
         left_out = [row for row in timed if doubts.get(row.cell.id) != least] + others
@@ -98,9 +102,10 @@ def _contests_among(timed: list[Row], rivals: list[Row], layouts: list[str]) -> 
 
 
 def _contest(rows: list[Row], left_out: list[Row], layouts: list[str]) -> Contest:
-    has_set_up = all(run.time_to_solution is not None for row in rows for run in row.state.runs)
+    has_set_up = all(run.time_to_solution is not None for row in rows for run in row.measured.runs)
     entries = [
-        Entry(row, [(run.time_to_solution or 0) if has_set_up else run.time for run in row.state.runs]) for row in rows
+        Entry(row, [(run.time_to_solution or 0) if has_set_up else run.time for run in row.measured.runs])
+        for row in rows
     ]
     one_solver = set(varying_axes(rows)) <= set(layouts) and all(row.run and row.run.event for row in rows)
     ranking = sorted(entries, key=lambda entry: entry.time)
@@ -108,7 +113,7 @@ def _contest(rows: list[Row], left_out: list[Row], layouts: list[str]) -> Contes
 
 
 def _settings_in_effect(row: Row) -> Hashable:
-    return row.others(*row.state.evidence.unread)
+    return row.others(*row.measured.evidence.unread)
 
 
 def _choice_axes(rows: list[Row]) -> list[str]:
@@ -138,11 +143,11 @@ def _logs_show_a_choice(axis: str, timed: list[Row]) -> bool:
 
 
 def _method(row: Row) -> Hashable:
-    return row.state.evidence.method, row.build
+    return row.measured.evidence.method, row.build
 
 
 def _is_one_problem(rows: list[Row]) -> bool:
-    entries = [row.state.evidence.entries for row in rows if row.state.evidence.entries]
+    entries = [row.measured.evidence.entries for row in rows if row.measured.evidence.entries]
     if entries and max(entries) > SAME_PROBLEM * min(entries):
         return False
-    return len({(row.state.evidence.problem, row.unknowns) for row in rows}) == 1
+    return len({(row.measured.evidence.problem, row.unknowns) for row in rows}) == 1

@@ -2,24 +2,27 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from statistics import median
 
-from petscsweep.analysis.focus import Focus
+from petscsweep.analysis.medians import median_if_known
 from petscsweep.analysis.samples import Sample
 from petscsweep.analysis.significance import SMALLEST_CHANGE, WIDEST_SAME, Change, changes
-from petscsweep.analysis.statistics import median, median_if_known
 from petscsweep.errors import UserError
-from petscsweep.logs.events import SOLVERS
+from petscsweep.measure.focus import Focus
+from petscsweep.model.events import SOLVERS
+from petscsweep.model.states import Converged, Verdict
 
 SHOWN_EVENTS = 3
 SHOWN_INGREDIENTS = 4
-SAME_RUNS = "same runs"
+
+Obstacle = tuple[Verdict, str | None]  # why a cell cannot be compared, and on which side
 
 
 @dataclass(frozen=True)
 class Difference:
     label: str
     metric: str
-    verdict: str  # faster, slower, same, unsure, or why the two cannot be compared
+    verdict: Verdict
     time_a: float | None = None
     time_b: float | None = None
     change: float | None = None
@@ -28,18 +31,28 @@ class Difference:
     total_change: float | None = None  # of the whole run
     events: tuple[tuple[str, float], ...] = ()
     unlike: tuple[str, ...] = ()
-    stopped_working: bool = False
+    side: str | None = None  # A, B or both, for a verdict that is about a side
+
+    @property
+    def verdict_in_words(self) -> str:
+        return f"{self.verdict} in {self.side}" if self.side else self.verdict.value
+
+    @property
+    def stopped_working(self) -> bool:
+        return self.side == "B" and self.verdict is not Verdict.ONLY
 
     def fails(self, threshold: float) -> bool:
         """A doubtful change cannot excuse itself as noise."""
-        return self.stopped_working or (self.verdict in ("slower", "unsure") and (self.change or 0) > threshold)
+        return self.stopped_working or (
+            self.verdict in (Verdict.SLOWER, Verdict.UNSURE) and (self.change or 0) > threshold
+        )
 
 
 def compare(a: list[Sample], b: list[Sample], threshold: float | None = None) -> list[Difference]:
     pairs = _match(a, b)
-    obstacles = {label: _obstacle(*pair) for label, pair in pairs.items()}
-    tested = {label: (one, other) for label, (one, other) in pairs.items() if one and other and not obstacles[label]}
-    if not tested and SAME_RUNS in obstacles.values():
+    obstacles = {label: obstacle for label, pair in pairs.items() if (obstacle := _obstacle(*pair))}
+    tested = {label: (one, other) for label, (one, other) in pairs.items() if one and other and label not in obstacles}
+    if not tested and (Verdict.SAME_RUNS, None) in obstacles.values():
         raise UserError("A and B are both the same runs, which can only agree; rerun the cells, or name two attempts")
     widest = min(max(threshold, SMALLEST_CHANGE), WIDEST_SAME) if threshold is not None else WIDEST_SAME
     found = dict(
@@ -58,11 +71,11 @@ def _match(a: list[Sample], b: list[Sample]) -> dict[str, tuple[Sample | None, S
     for side, samples in enumerate((a, b)):
         for sample in samples:
             for axis, value in sample.params.items():
-                values[sample.case * by_case, axis, bool(side)].add(value)
+                values[sample.case if by_case else "", axis, bool(side)].add(value)
     matched = {(case, axis) for (case, axis, _), seen in values.items() if len(seen) > 1}
 
     def label(sample: Sample) -> str:
-        case = sample.case * by_case
+        case = sample.case if by_case else ""
         axes = [f"{axis}={value}" for axis, value in sorted(sample.params.items()) if (case, axis) in matched]
         return " ".join(filter(None, [case, *axes])) or "all"
 
@@ -72,31 +85,31 @@ def _match(a: list[Sample], b: list[Sample]) -> dict[str, tuple[Sample | None, S
     return {name: (left.get(name), right.get(name)) for name in map(label, [*a, *b])}
 
 
-def _obstacle(a: Sample | None, b: Sample | None) -> str:
-    """Why two cells cannot be compared, or nothing."""
+def _obstacle(a: Sample | None, b: Sample | None) -> Obstacle | None:
     if not a or not b:
-        return "only in A" if a else "only in B"
-    if not a.runs or not b.runs:
-        return f"{b.status} in B" if a.runs else f"{a.status} in {'both' if a.status == b.status else 'A'}"
+        return Verdict.ONLY, "A" if a else "B"
+    if a.lack:
+        return a.lack, "both" if a.lack is b.lack else "A"
+    if b.lack:
+        return b.lack, "B"
     if not all(a.times + b.times):
-        return "too short to time"
+        return Verdict.TOO_SHORT, None
     if not {run.fingerprint for run in a.runs}.isdisjoint(run.fingerprint for run in b.runs):
-        return SAME_RUNS
+        return Verdict.SAME_RUNS, None
     short_a, short_b = (any(run.fixed_work for run in side.runs) for side in (a, b))
-    if short_a != short_b and "yes" in (a.runs[0].converged, b.runs[0].converged):
-        return f"not converged in {'B' if short_b else 'A'}"
-    return ""
+    if short_a != short_b and Converged.YES in (a.runs[0].converged, b.runs[0].converged):
+        return Verdict.NOT_CONVERGED, "B" if short_b else "A"
+    return None
 
 
-def _barred(label: str, a: Sample | None, b: Sample | None, why: str) -> Difference:
+def _barred(label: str, a: Sample | None, b: Sample | None, why: Obstacle) -> Difference:
     time_a, time_b = (median(side.times) if side and side.runs else None for side in (a, b))
-    stopped = bool(a and b and a.runs) and (time_b is None or why == "not converged in B")
-    return Difference(label, next(side.metric for side in (a, b) if side), why, time_a, time_b, stopped_working=stopped)
+    return Difference(label, next(side.metric for side in (a, b) if side), why[0], time_a, time_b, side=why[1])
 
 
 def _measured(label: str, a: Sample, b: Sample, found: Change) -> Difference:
     total_a, total_b = (median_if_known([run.total_time for run in side.runs]) for side in (a, b))
-    worth_explaining = found.verdict in ("faster", "slower") or (
+    worth_explaining = found.verdict in (Verdict.FASTER, Verdict.SLOWER) or (
         found.low is None and abs(found.change) >= SMALLEST_CHANGE
     )
     return Difference(

@@ -1,13 +1,7 @@
 """Whether a series' problem grows as the study's `scaling` says."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from petscsweep.store.records import Finding
-
-if TYPE_CHECKING:
-    from petscsweep.analysis.scaling import Row
+from petscsweep.analysis.rows import Row
+from petscsweep.model.findings import note, warning
 
 # Where the unknowns are not stated, the work of vector kernels gives them: to within these factors.
 EXACT_GROWTH, ROUGH_GROWTH = 1.15, 1.5
@@ -23,11 +17,11 @@ def check_growth(series: list[Row]) -> None:
 def _grows_as_stated(row: Row, base: Row) -> bool:
     """Adds a finding if it does not, and corrects a weak efficiency where the growth is known."""
     stated = bool(row.unknowns and base.unknowns)
-    own, first = (cell.unknowns if stated else cell.state.evidence.entries for cell in (row, base))
+    own, first = (cell.unknowns if stated else cell.measured.evidence.entries for cell in (row, base))
     if not (own and first and base.size and row.size > base.size):
         return True
     growth, scale = own / first, row.size / base.size
-    is_exact = all(cell.state.evidence.entries_are_exact for cell in (row, base))
+    is_exact = all(cell.measured.evidence.entries_are_exact for cell in (row, base))
     doubt = EXACT_GROWTH if is_exact else min(ROUGH_GROWTH, max(scale**0.8, 1.2))
     if row.case.scaling == "strong":
         if max(growth, 1 / growth) < doubt:
@@ -43,7 +37,7 @@ def _grows_as_stated(row: Row, base: Row) -> bool:
     else:
         cause = f"the problem grows about {growth:.2g} times for {scale:.3g} times the size. Give unknowns:"
     message = f"There is no {row.case.scaling}-scaling efficiency, because {cause}."
-    row.findings.insert(0, Finding("wrong-scaling", "warning", None, None, message))
+    row.findings.insert(0, warning("wrong-scaling", message))
     return False
 
 
@@ -51,4 +45,4 @@ def _correct_for_growth(row: Row, growth: float, scale: float) -> None:
     row.efficiency = row.efficiency and row.efficiency * growth / scale
     row.efficiency_per_iteration = row.efficiency_per_iteration and row.efficiency_per_iteration * growth / scale
     message = f"The problem grows {growth:.2g} times for {scale:.3g} times the size. The efficiency allows for that."
-    row.findings.append(Finding("wrong-scaling", "note", None, None, message))
+    row.findings.append(note("wrong-scaling", message))

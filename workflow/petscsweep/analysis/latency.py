@@ -26,16 +26,12 @@ def fit_latency(points: Sequence[tuple[float, float]]) -> Fit:
     sizes = sorted({float(f"{size:.2g}") for size, _ in points})
     if len(sizes) < LEAST_SIZES:
         return Fit(len(sizes), remark=f"a fit takes {LEAST_SIZES} or more sizes")
-    constant, linear = [1 / time for _, time in points], [size / time for size, time in points]
-    cc, cl, ll = (
-        sum(x * y for x, y in zip(u, v, strict=True))
-        for u, v in ((constant, constant), (constant, linear), (linear, linear))
-    )
-    determinant = cc * ll - cl * cl
-    a, slope = (
-        (sum(constant) * ll - sum(linear) * cl) / determinant,
-        (sum(linear) * cc - sum(constant) * cl) / determinant,
-    )
+    from numpy.linalg import lstsq
+
+    smallest, largest = min(points)[0], max(points)[0]
+    terms = [(1 / time, size / largest / time) for size, time in points]
+    a, at_largest = map(float, lstsq(terms, [1.0] * len(points), rcond=None)[0])
+    slope = at_largest / largest
     residual = sqrt(sum(((a + slope * size) / time - 1) ** 2 for size, time in points) / len(points))
     if residual > WORST_RESIDUAL:
         return Fit(
@@ -43,7 +39,6 @@ def fit_latency(points: Sequence[tuple[float, float]]) -> Fit:
             residual=residual,
             remark="the times do not follow a + n/b (a cache, or noise)",
         )
-    smallest, largest = min(points)[0], max(points)[0]
     if slope <= 0 or a / slope > largest:
         return Fit(len(sizes), a, residual=residual, remark="latency rules at every size measured: add larger ones")
     if a <= 0 or a / slope < smallest:

@@ -1,31 +1,32 @@
 """The two sides of a comparison, from results or from logs, timed by one metric."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
-from petscsweep.analysis.focus import Focus
 from petscsweep.errors import UserError
 from petscsweep.logs.records import Report
-from petscsweep.measure.choice import Outline, choose
-from petscsweep.measure.reports import without_snapshots
+from petscsweep.logs.several import final_reports
+from petscsweep.measure.check import CheckedRun
+from petscsweep.measure.choice import Outline, choose, timed_by
+from petscsweep.measure.focus import Focus
+from petscsweep.measure.repeats import Repeats
+from petscsweep.measure.results import TimedRun
+from petscsweep.measure.snapshot import Snapshot
 from petscsweep.measure.timing import NoTime
-from petscsweep.model import Cell, Metric, as_text
-from petscsweep.store.check import Passed
-from petscsweep.store.ingredients import Ingredients, read_ingredients
-from petscsweep.store.ledger import Ledger
-from petscsweep.store.records import Run
-from petscsweep.store.repeats import Repeats
+from petscsweep.model.cells import Cell, Metric, as_text
+from petscsweep.model.states import Verdict
+from petscsweep.store.ingredients import Ingredients
+from petscsweep.store.runs import RunRecord
 
 
 @dataclass(frozen=True)
 class Sample:
     case: str
     params: dict[str, str]
-    status: str
+    lack: Verdict | None  # why it has no runs
     metric: str
-    runs: tuple[Run, ...] = ()
+    runs: tuple[TimedRun, ...] = ()
     ingredients: Ingredients = field(default_factory=Ingredients)
     reports: Callable[[], list[Report]] = list
 
@@ -39,55 +40,35 @@ class Sample:
         return [Focus(report, run.stage, event, event.time if event else None) for report, event in events]
 
 
-class StudySide:
-    def __init__(self, ledger: Ledger, cells: list[Cell]) -> None:
-        self.ledger, self.cells = ledger, cells
+def samples_of_study(
+    snapshot: Snapshot, cells: Iterable[Cell], runs_of: Callable[[Cell], list[CheckedRun]]
+) -> Iterator[Sample]:
+    def reports(cell: Cell) -> list[Report]:
+        runs = runs_of(cell)
+        return [run.report for run in runs if run.gpu_timed] or [run.report for run in runs]
 
-    def outline(self, case: str) -> Outline:
-        return self.ledger.outline(case)
-
-    def samples(self, outlines: dict[str, Outline], names: dict[str, str]) -> list[Sample]:
-        ledger = self.ledger
-        for case, outline in outlines.items():
-            ledger.time_like(case, outline)
-        samples = []
-        for cell in self.cells:
-            state = ledger.state(cell)
-            if state.attempts < (ledger.attempt or 0):  # a cell that was not rerun has no later attempt
-                continue
-            params = {axis: as_text(value) for axis, value in cell.params.items()}
-            status = "pending" if state.outcome == "open" else state.outcome
-            made_of = read_ingredients(str(ledger.folder.path), state.runs[-1].ingredients if state.runs else "")
-            reports = partial(self._reports, cell)
-            samples.append(Sample(cell.case, params, status, names[cell.case], state.runs, made_of, reports))
-        ledger.save()
-        return samples
-
-    def _reports(self, cell: Cell) -> list[Report]:
-        counted = self.ledger.reports(cell)
-        return [run.report for run in counted if run.gpu_timed] or [run.report for run in counted]
+    for cell in cells:
+        result = snapshot.result(cell)
+        runs, params = result.measurement().runs, {axis: as_text(value) for axis, value in cell.params.items()}
+        lack = None if runs else Verdict.FAILED if result.reason else Verdict.PENDING
+        made_of = snapshot.ingredients[runs[-1].ingredients if runs else ""]
+        yield Sample(cell.case, params, lack, snapshot.timed[cell.case].name, runs, made_of, partial(reports, cell))
 
 
-class LogSide:
+def repeats_in_log(source: str, reports: list[Report], metric: Metric) -> Repeats:
     """Several reports in one file are repeats, if they are of the same run."""
+    whole = final_reports(reports)
+    if len({(report.ranks, repr(report.options)) for report in whole.values()}) > 1:
+        raise UserError(f"{reports[0].file} holds reports of different runs; import it, and compare the results")
+    runs = [CheckedRun(RunRecord(str(n), source=source, report=n), report, None) for n, report in whole.items()]
+    return Repeats(runs, None, metric)
 
-    def __init__(self, path: str, reports: list[Report], metric: Metric) -> None:
-        whole = without_snapshots(reports)
-        if len({(report.ranks, repr(report.options)) for report in whole.values()}) > 1:
-            raise UserError(f"{path} holds reports of different runs; import it, and compare the results")
-        self.path = path
-        source = str(Path(path).resolve())
-        self.runs = [Passed(str(n), {"source": source, "report": str(n)}, report, None) for n, report in whole.items()]
-        self.repeats = Repeats(self.runs, None, metric)
 
-    def outline(self, case: str) -> Outline:
-        return self.repeats.outline
-
-    def samples(self, outlines: dict[str, Outline], names: dict[str, str]) -> list[Sample]:
-        if any(run.convergence.failure for run in self.runs):
-            return [Sample("", {}, "diverged", names[""])]
-        try:
-            runs = self.repeats.runs(choose(outlines[""]))
-        except NoTime as error:
-            raise UserError(f"{self.path}: {error}") from None
-        return [Sample("", {}, "done", names[""], runs, reports=lambda: [run.report for run in self.runs])]
+def sample_of_log(repeats: Repeats, outline: Outline, metric: Metric) -> Sample:
+    name, reports = timed_by(metric, outline).name, [run.report for run in repeats.pooled]
+    if any(run.convergence.failure for run in repeats.pooled):
+        return Sample("", {}, Verdict.DIVERGED, name)
+    try:
+        return Sample("", {}, None, name, repeats.runs(choose(outline)), reports=lambda: reports)
+    except NoTime as error:
+        raise UserError(f"{reports[0].file}: {error}") from None

@@ -8,10 +8,11 @@ cell's variance is moderated by the others', as in Smyth's "Linear models and em
 from collections.abc import Sequence
 from functools import cache
 from math import exp, expm1, log, sqrt
-from statistics import fmean, variance
+from statistics import fmean, median, variance
 from typing import NamedTuple
 
-from petscsweep.analysis.statistics import BEYOND_NOISE, median
+from petscsweep.analysis.medians import BEYOND_NOISE
+from petscsweep.model.states import Verdict
 
 SMALLEST_CHANGE = 0.02
 WIDEST_SAME = 0.1
@@ -30,7 +31,7 @@ class Variance(NamedTuple):
 class Change(NamedTuple):
     """Of the median, from A to B. A single run gives no interval."""
 
-    verdict: str
+    verdict: Verdict
     change: float
     low: float | None = None
     high: float | None = None
@@ -47,7 +48,7 @@ def _change(pair: Pair, own: Variance, prior: Variance, widest_same: float) -> C
     change = median(b) / median(a) - 1
     if not own.freedom:
         slower, faster = min(b) > BEYOND_NOISE * max(a), min(a) > BEYOND_NOISE * max(b)
-        return Change("slower" if slower else "faster" if faster else "unsure", change)
+        return Change(Verdict.SLOWER if slower else Verdict.FASTER if faster else Verdict.UNSURE, change)
     freedom = own.freedom + prior.freedom
     moderated = (own.value * own.freedom + prior.value * prior.freedom) / freedom
     margin = _quantile(freedom) * sqrt(moderated * (1 / len(a) + 1 / len(b)))
@@ -55,12 +56,12 @@ def _change(pair: Pair, own: Variance, prior: Variance, widest_same: float) -> C
     # The test is of means. Where an outlier parts them from the medians, the interval takes in both.
     low, high = min(expm1(shift - margin), change), max(expm1(shift + margin), change)
     if low > SMALLEST_CHANGE:
-        verdict = "slower"
+        verdict = Verdict.SLOWER
     elif 1 / (1 + high) > 1 + SMALLEST_CHANGE:
-        verdict = "faster"
+        verdict = Verdict.FASTER
     else:
         is_narrow = max(high, -low) <= widest_same
-        verdict = "same" if is_narrow and (low <= 0 <= high or abs(change) < SMALLEST_CHANGE) else "unsure"
+        verdict = Verdict.SAME if is_narrow and (low <= 0 <= high or abs(change) < SMALLEST_CHANGE) else Verdict.UNSURE
     return Change(verdict, change, low, high)
 
 

@@ -1,19 +1,20 @@
 """A study's results as a whole: its rows, and the groups of them that answer each question."""
 
 import re
-from collections.abc import Hashable
-from functools import cache, cached_property, partial
+from collections.abc import Hashable, Sequence
+from copy import copy
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from petscsweep.analysis.best import Contest, contests
 from petscsweep.analysis.latency import Fit, fit_latency
-from petscsweep.analysis.scaling import Row, group, make_row, relate, varying_axes
-from petscsweep.measure.options import is_layout
-from petscsweep.model import SIZE_AXES, Cell, as_text
-from petscsweep.store.ingredients import build_name, vintages
-from petscsweep.store.jobs import Activity, open_jobs
-from petscsweep.store.ledger import Ledger
-from petscsweep.store.records import Kernel
+from petscsweep.analysis.rows import Row, group, make_row, varying_axes
+from petscsweep.analysis.scaling import relate
+from petscsweep.measure.results import Kernel
+from petscsweep.measure.snapshot import Snapshot
+from petscsweep.model.cells import SIZE_AXES, Cell, as_text
+from petscsweep.model.options import is_layout
+from petscsweep.store.ingredients import vintages
 
 
 class KernelRate(NamedTuple):
@@ -37,24 +38,24 @@ class KernelSweep(NamedTuple):
 
 
 class Analysis:
-    def __init__(self, ledger: Ledger) -> None:
-        self.manifest = ledger.manifest
-        self.rows = _rows_of(ledger)
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.manifest = snapshot.manifest
+        self.rows = _rows_of(snapshot)
         relate(self.rows)
         self.contests = {rows[0].cell.case: contests(rows) for rows in group(self.rows, lambda row: row.cell.case)}
         for contest in (contest for own in self.contests.values() for contest in own):
             for row in (*(entry.row for entry in contest.ranking), *contest.left_out):
                 row.best = contest.is_decided and row is contest.winner.row
-        ledger.save()
 
-    def keep(self, cells: list[Cell]) -> None:
-        """Narrows the rows. Their baselines stay those of the whole study."""
-        chosen = {cell.id for cell in cells}
-        self.rows = [row for row in self.rows if row.cell.id in chosen]
+    def only(self, cells: Sequence[Cell]) -> "Analysis":
+        """With fewer rows. Their baselines stay those of the whole study."""
+        chosen, narrowed = {cell.id for cell in cells}, copy(self)
+        narrowed.rows = [row for row in self.rows if row.cell.id in chosen]
+        return narrowed
 
     @property
     def has_results(self) -> bool:
-        return any(row.state.attempts for row in self.rows)
+        return any(row.result.attempts for row in self.rows)
 
     @cached_property
     def problem_axes(self) -> dict[str, list[str]]:
@@ -89,16 +90,10 @@ class Analysis:
         devices, per = (cell.gpus, "GPU") if row.on_gpu else (cell.nodes, "node")
         peak = machine.gpu_bandwidth_gbs if row.on_gpu else machine.cpu_bandwidth_gbs
         ranks = (cell.ranks or 1) / devices if devices else 1
+        per = per if devices else "rank"
         return [
-            KernelRate(
-                row,
-                k,
-                per if devices else "rank",
-                k.size and k.size * ranks,
-                k.bytes * ranks / k.time / 1e9,
-                peak,
-            )
-            for k in row.state.kernels
+            KernelRate(row, k, per, k.size and k.size * ranks, k.bytes * ranks / k.time / 1e9, peak)
+            for k in row.measured.kernels
         ]
 
     def kernel_sweeps(self, series: list[Row]) -> list[KernelSweep]:
@@ -115,28 +110,20 @@ class Analysis:
         return self.contests[label] if is_whole_case else contests(rows)
 
 
-def _rows_of(ledger: Ledger) -> list[Row]:
-    manifest, results = ledger.manifest, str(ledger.folder.path)
-    activity = Activity(open_jobs(ledger.folder))
-    timed = {label: ledger.timed(label) for label in manifest.cases}
-    build_of = cache(partial(build_name, results))
-    rows = []
-    for cell in manifest.cells:
-        state, causes = ledger.state(cell), ledger.stale_causes(cell)
-        status = activity.status(cell, state, bool(causes))
-        row = make_row(cell, manifest.cases[cell.case], state, status, timed[cell.case])
-        row.stale_causes = causes
-        row.build = build_of(row.run.platform, row.run.ingredients) if row.run else None
-        rows.append(row)
+def _rows_of(snapshot: Snapshot) -> list[Row]:
+    rows = [make_row(snapshot, cell) for cell in snapshot.manifest.cells]
+    build_of = cache(lambda name, platform: snapshot.ingredients[name].build_name(platform))
     for own in group((row for row in rows if row.run), lambda row: row.cell.case):
-        vintage = vintages(results, (row.state.runs[-1].ingredients for row in own))
-        for row in own:
-            row.vintage = vintage[row.state.runs[-1].ingredients]
+        runs = [row.measured.runs[-1] for row in own]
+        made_of = {run.ingredients: snapshot.ingredients[run.ingredients] for run in runs}
+        vintage = vintages(made_of, snapshot.written_by_runs)
+        for row, run in zip(own, runs, strict=True):
+            row.vintage, row.build = vintage[run.ingredients], build_of(run.ingredients, run.platform)
     return rows
 
 
 def _problem_size(row: Row) -> float:
-    lengths = [kernel.size for kernel in row.state.kernels if kernel.size]
+    lengths = [kernel.size for kernel in row.measured.kernels if kernel.size]
     return row.unknowns or max(lengths, default=0) * (row.cell.ranks or 1)
 
 

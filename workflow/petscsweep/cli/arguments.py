@@ -5,10 +5,10 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from petscsweep import __version__
+from petscsweep.version import __version__
 
 if TYPE_CHECKING:
-    from petscsweep.model import Metric
+    from petscsweep.model.cells import Metric
 
 _STUDY = "a study file, or a bundled study (default: config/config.yaml, else the demo)"
 _RESULTS = "a study file, or a name in results/ (default: config/config.yaml, else the demo)"
@@ -155,7 +155,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
         sub.add_argument("--json", action="store_true", help="print one list of records")
     adopt = command(
         "import",
-        "logs:import_logs",
+        "importing:import_logs",
         "make results/NAME from existing logs",
         "old --pattern 'jac_{nodes}_{backend}.txt' logs/*.txt",
     )
@@ -182,7 +182,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
 
 
 def metric_of(arguments: Namespace) -> "Metric | None":
-    from petscsweep.model import Metric
+    from petscsweep.model.cells import Metric
 
     return Metric.of(arguments.stage or (), arguments.event or ()) if arguments.stage or arguments.event else None
 

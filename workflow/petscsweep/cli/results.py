@@ -4,14 +4,16 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from petscsweep.analysis.study import Analysis
 from petscsweep.cli.arguments import metric_of
 from petscsweep.errors import UserError, describe
 from petscsweep.files import write_file
 from petscsweep.locate import find_results
+from petscsweep.measure.reader import Reader
+from petscsweep.model.states import Reason
 from petscsweep.report import tables
 from petscsweep.report.formats import FORMATS
-from petscsweep.report.outputs import REPORT, Outputs
-from petscsweep.store.ledger import Ledger
+from petscsweep.report.outputs import EVENTS, REPORT, SCALING, Outputs
 from petscsweep.study.expression import select
 
 _NOTHING_TO_SHOW = {
@@ -22,25 +24,26 @@ _NOTHING_TO_SHOW = {
 }
 
 
-def _outputs(arguments: Namespace) -> Outputs:
+def _open(arguments: Namespace) -> tuple[Outputs, Analysis]:
     folder, manifest = find_results(arguments.study)
-    outputs = Outputs(Ledger(folder, manifest, metric_of(arguments), arguments.attempt))
-    cells = select(manifest.cells, arguments.where)
-    if outputs.ledger.is_default_view and folder.cells.exists():
+    cells, metric = select(manifest.cells, arguments.where), metric_of(arguments)
+    reader = Reader(folder, manifest, dict.fromkeys(manifest.cases, metric) if metric else None, arguments.attempt)
+    outputs = Outputs(reader, reader.snapshot())
+    reader.save()
+    if reader.is_default_view and folder.cells.exists():
         try:
-            outputs.update_tables()
+            outputs.update(SCALING, EVENTS)
         except OSError as error:
             print(f"petscsweep: the CSV files were not brought up to date: {describe(error)}", file=sys.stderr)
-    outputs.analysis.keep(cells)
-    rows = outputs.analysis.rows
-    if metric_of(arguments) and not any(row.time for row in rows):
-        for row in (row for row in rows if row.state.reason == "no-metric"):
-            raise UserError(f"{row.cell.id}: {row.state.detail}")
-    return outputs
+    analysis = outputs.analysis.only(cells)
+    if metric and not any(row.time for row in analysis.rows):
+        for row in (row for row in analysis.rows if row.result.reason is Reason.NO_METRIC):
+            raise UserError(f"{row.cell.id}: {row.result.detail}")
+    return outputs, analysis
 
 
 def table(arguments: Namespace) -> int:
-    analysis = _outputs(arguments).analysis
+    _, analysis = _open(arguments)
     if arguments.pivot:
         chosen = tables.pivot(analysis.rows, arguments.pivot[0], arguments.pivot[1], arguments.value)
     else:
@@ -55,14 +58,14 @@ def report(arguments: Namespace) -> int:
     from petscsweep.report.figures import save_figures
     from petscsweep.report.page import render_page
 
-    outputs = _outputs(arguments)
-    if not outputs.analysis.has_results:
+    outputs, analysis = _open(arguments)
+    if not analysis.has_results:
         raise UserError(f"nothing has run yet in {outputs.folder.path}; `petscsweep run` comes first")
     page = Path(arguments.output or outputs.folder.path / REPORT)
-    if outputs.ledger.is_default_view and not (arguments.where or arguments.output):
-        outputs.write_report()
+    if outputs.reader.is_default_view and not (arguments.where or arguments.output):
+        outputs.write(REPORT)
     else:
-        write_file(page, render_page(outputs.analysis))
+        write_file(page, render_page(analysis))
     figures = page.with_name(f"{page.stem}-figures" if arguments.output else "figures")
-    print(f"Wrote {page}, and {save_figures(outputs.analysis, figures)} plots as SVG and PDF in {figures}")
+    print(f"Wrote {page}, and {save_figures(analysis, figures)} plots as SVG and PDF in {figures}")
     return 0

@@ -2,57 +2,55 @@
 
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
-from petscsweep.errors import UserError, suggest
+from petscsweep.errors import UserError
 from petscsweep.files import write_file
-from petscsweep.launch.script import shell_line
-from petscsweep.launch.tracker import settle
-from petscsweep.locate import find_study
-from petscsweep.model import DIGEST_LENGTH, Cell
+from petscsweep.locate import find_cell, find_study
+from petscsweep.model.cells import Cell
+from petscsweep.plan.packing import Job
+from petscsweep.plan.planner import Request, failed_cells
+from petscsweep.plan.summary import summary
 from petscsweep.report.formats import as_json
-from petscsweep.store.folder import Folder
-from petscsweep.store.jobs import Activity
+from petscsweep.runner import Runner
 from petscsweep.study.expression import select
 from petscsweep.study.load import load_study
-from petscsweep.study.values import clock
-from petscsweep.sweep import Sweep
+from petscsweep.text import clock
 
 
-def _open(arguments: Namespace, *, acting: bool) -> tuple[Sweep, list[Cell]]:
-    study = load_study(find_study(arguments.study))
-    cells = select(study.manifest.cells, arguments.where)
-    folder = Folder.named(study.manifest.name)
-    if acting and folder.path.exists():
-        folder.lock()  # before its state is read
-    sweep = Sweep(study, folder)
-    if acting:
-        settle(sweep.tracker)
-    else:
-        sweep.tracker.leave_out_dead()
-    return sweep, cells
+def _open(arguments: Namespace, *, dry_run: bool) -> tuple[Runner, list[Cell]]:
+    runner = Runner(load_study(find_study(arguments.study)), dry_run=dry_run)
+    return runner, select(runner.manifest.cells, arguments.where)
 
 
 def plan(arguments: Namespace) -> int:
-    sweep, cells = _open(arguments, acting=False)
-    sweep.select(cells, keep_stale=arguments.keep_stale)
-    if arguments.write:
-        for job in sweep.jobs:
-            write_file(path := Path(arguments.write, f"{job.name}.sh"), sweep.script(job))
-            path.chmod(0o755)
+    runner, cells = _open(arguments, dry_run=True)
+    request = Request(cells, keep_stale=arguments.keep_stale)
+    planned = runner.plan(request)
+    for job in planned.jobs if arguments.write else ():
+        write_file(path := Path(arguments.write, f"{job.name}.sh"), runner.scripts.render(job))
+        path.chmod(0o755)
     if arguments.json:
-        _print_records(sweep)
-    else:
-        _print_plan(sweep, launch_lines=not arguments.write)
-        if arguments.write and sweep.jobs:
-            print(f"The scripts are in {arguments.write}")
+        _print_records(runner, cells, planned.jobs)
+        return 0
+    print(summary(runner.study, runner.snapshot, request, planned))
+    has_queue = runner.study.site.has_queue
+    if runner.snapshot.job_of and has_queue:
+        print("`petscsweep status` asks the scheduler if the submitted jobs have ended")
+    for job in planned.jobs:
+        size = f"{job.nodes} node(s) for up to {clock(job.wall_time)}, " if has_queue else ""
+        heading = f"{job.name}: {size}{len(job.work):,} cell(s)"
+        print(heading if arguments.write else f"\n{heading}\n{runner.commands.launch_lines(job)}")
+    if not arguments.write:
+        _print_others(runner, cells, planned.jobs)
+    elif planned.jobs:
+        print(f"The scripts are in {arguments.write}")
     return 0
 
 
-def _print_records(sweep: Sweep) -> None:
-    job_of = Activity(sweep.tracker.jobs).job_of | {
-        w.cell.digest: job.name for job in reversed(sweep.jobs) for w in job.work
-    }
+def _print_records(runner: Runner, cells: list[Cell], jobs: list[Job]) -> None:
+    job_of = {**runner.snapshot.job_of, **{digest: job.name for job in reversed(jobs) for digest in job.digests}}
     records = [
         {
             "cell": cell.id,
@@ -62,56 +60,36 @@ def _print_records(sweep: Sweep) -> None:
             "ranks": cell.ranks,
             "gpus": cell.gpus,
             "job": job_of.get(cell.digest),
-            "command": (launch := sweep.commands.launch(cell)).argv,
+            "command": (launch := runner.commands.launch(cell)).argv,
             "env": launch.env,
         }
-        for cell in sweep.cells
+        for cell in cells
     ]
     sys.stdout.write(as_json(records))
 
 
-def _print_plan(sweep: Sweep, *, launch_lines: bool) -> None:
-    print(sweep.summary())
-    if sweep.tracker.jobs and not sweep.study.site.is_local:
-        print("`petscsweep status` asks the scheduler if the submitted jobs have ended")
-    for job in sweep.jobs:
-        size = "" if sweep.study.site.is_local else f"{job.nodes} node(s) for up to {clock(job.wall_time)}, "
-        print("\n" * launch_lines + f"{job.name}: {size}{len(job.work):,} cell(s)")
-        if launch_lines:
-            print(sweep.launch_lines(job))
-    planned = {work.cell.id for job in sweep.jobs for work in job.work}
-    if launch_lines and (others := [cell for cell in sweep.cells if cell.id not in planned]):
-        activity = Activity(sweep.tracker.jobs)
+def _print_others(runner: Runner, cells: list[Cell], jobs: list[Job]) -> None:
+    planned = {digest for job in jobs for digest in job.digests}
+    if others := [cell for cell in cells if cell.digest not in planned]:
         print("\nNot to be launched:")
         for cell in others:
-            status = activity.status(cell, sweep.state(cell), bool(sweep.ledger.stale_causes(cell)))
-            print(f"# {cell.id} ({status})\n{shell_line(sweep.commands.launch(cell))}")
-
-
-def _carry_out(sweep: Sweep, arguments: Namespace) -> int:
-    if arguments.dry_run:
-        print(sweep.summary(), *map(sweep.launch_lines, sweep.jobs), sep="\n")
-        return 0
-    from petscsweep import dag
-
-    return dag.execute(dag.Steps(sweep, detach=arguments.detach))
+            print(f"# {cell.id} ({runner.snapshot.status(cell)})\n{runner.commands.launch(cell).shell_line()}")
 
 
 def run(arguments: Namespace) -> int:
-    sweep, cells = _open(arguments, acting=not arguments.dry_run)
-    sweep.select(cells, keep_stale=arguments.keep_stale)
-    return _carry_out(sweep, arguments)
+    runner, cells = _open(arguments, dry_run=arguments.dry_run)
+    return _carry_out(runner, Request(cells, keep_stale=arguments.keep_stale), arguments)
 
 
 def rerun(arguments: Namespace) -> int:
     if not (arguments.cells or arguments.where or arguments.failed):
         raise UserError("say which cells: rerun STUDY CELL..., --where EXPR or --failed (`--where true` takes all)")
-    sweep, cells = _open(arguments, acting=not arguments.dry_run)
+    runner, cells = _open(arguments, dry_run=arguments.dry_run)
     if arguments.cells:
-        named = {_digest(name, sweep.study.manifest.cells) for name in arguments.cells}
+        named = {find_cell(name, runner.manifest.cells).digest for name in arguments.cells}
         cells = [cell for cell in cells if cell.digest in named]
     if arguments.failed:
-        cells = sweep.interrupted_rerun(cells) or [cell for cell in cells if sweep.state(cell).outcome == "failed"]
+        cells = failed_cells(runner.snapshot, cells)
     if not cells:
         print(
             "No chosen cell has failed, so there is nothing to rerun"
@@ -119,20 +97,35 @@ def rerun(arguments: Namespace) -> int:
             else "No cell is chosen by both"
         )
         return 0
-    sweep.select(cells, again=True)
-    return _carry_out(sweep, arguments)
+    return _carry_out(runner, Request(cells, again=frozenset(cell.digest for cell in cells)), arguments)
 
 
-def _digest(name: str, cells: list[Cell]) -> str:
-    """A cell is named by its folder, its name, its hash, or a start of its name that only it has."""
-    word = Path(name).name
-    matches = [cell for cell in cells if cell.digest == word[-DIGEST_LENGTH:]] or [
-        c for c in cells if c.id.startswith(word)
-    ]
-    if len(matches) > 1:
-        raise UserError(
-            f"{name} starts the names of {len(matches)} cells, such as {matches[0].id}; give more of it, or use --where"
-        )
-    if not matches:
-        raise UserError(f"the study has no cell {name}; {suggest(word, [cell.id for cell in cells[:2000]])}")
-    return matches[0].digest
+def _carry_out(runner: Runner, request: Request, arguments: Namespace) -> int:
+    """The steps of the Snakefile's rules, in their order."""
+    planned = runner.plan(request)
+    if arguments.dry_run:
+        lines = map(runner.commands.launch_lines, planned.jobs)
+        print(summary(runner.study, runner.snapshot, request, planned), *lines, sep="\n")
+        return 0
+    before, has_work = runner.snapshot, runner.has_work(request, planned)
+    try:
+        runner.launch(request, planned, detach=arguments.detach)
+    except (UserError, OSError):
+        if runner.snapshot is not before and any(result.attempts for result in runner.snapshot.results.values()):
+            with suppress(OSError):
+                _show_results(runner, request)  # what has run so far
+        raise
+    if arguments.detach and has_work:
+        print("Submitted. Follow with `petscsweep status`; the same command without --detach waits and tabulates.")
+        return 0
+    _show_results(runner, request)
+    return 0 if request.is_met(runner.snapshot) else 1
+
+
+def _show_results(runner: Runner, request: Request) -> None:
+    from petscsweep.report.outputs import OUTPUTS, Outputs
+    from petscsweep.report.overview import overview
+
+    outputs = Outputs(runner.reader, runner.snapshot)
+    outputs.update(*OUTPUTS)
+    print(overview(outputs.analysis.only(request.cells), runner.folder))

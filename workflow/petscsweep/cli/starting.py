@@ -6,7 +6,7 @@ from pathlib import Path
 from petscsweep.errors import UserError, suggest
 from petscsweep.paths import SCHEMAS, SITES, STUDIES
 from petscsweep.report.formats import FORMATS, Table
-from petscsweep.study.site import bundled_sites, load_bundled_site
+from petscsweep.study.site_file import bundled_sites, load_bundled_site
 
 _STARTER = """\
 # Results go to results/<this file's name>/. Preview with `petscsweep plan FILE`, then `petscsweep run FILE`.
@@ -47,7 +47,7 @@ def _check_site(name: str) -> None:
 def _starter(name: str) -> str:
     _check_site(name)
     site = load_bundled_site(name)
-    if site.is_local:
+    if site.is_this_machine:
         return _STARTER.format(
             site="site: local       # `petscsweep sites` lists the others",
             sweep="ranks: [1, 2]\n      refine: [2, 3]",

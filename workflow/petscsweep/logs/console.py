@@ -5,7 +5,8 @@ from collections import Counter, deque
 
 import msgspec
 
-from petscsweep.logs.records import Ending, Fact, Failure, Output
+from petscsweep.logs.records import Ending, Fact, Output
+from petscsweep.model.states import Failure, Reason
 from petscsweep.paths import script_module
 
 KEPT_SOLVES = 10_000
@@ -33,21 +34,21 @@ _PETSC_ERROR_END = re.compile(
 
 # The first that fits wins: a killed run also prints PETSc's complaint about the signal.
 _DEATHS = [
-    ("timeout", ("DUE TO TIME LIMIT", "TERM_RUNLIMIT", "TERM_CPULIMIT", "exceeded limit walltime")),
-    ("node-failure", ("DUE TO NODE FAILURE", "Node failure on", "TERM_HOST", "TERM_ZOMBIE")),
-    ("preempted", ("DUE TO PREEMPTION", "TERM_PREEMPT")),
+    (Reason.TIMEOUT, ("DUE TO TIME LIMIT", "TERM_RUNLIMIT", "TERM_CPULIMIT", "exceeded limit walltime")),
+    (Reason.NODE_FAILURE, ("DUE TO NODE FAILURE", "Node failure on", "TERM_HOST", "TERM_ZOMBIE")),
+    (Reason.PREEMPTED, ("DUE TO PREEMPTION", "TERM_PREEMPT")),
     (
-        "out-of-memory",
+        Reason.OUT_OF_MEMORY,
         (
             "oom-kill", "oom_kill", "Out Of Memory", "TERM_MEMLIMIT", "ERROR: Out of memory", "MemoryError",
             "ErrorMemoryAllocation", "ErrorOutOfMemory", "std::bad_alloc", "] Out of memory",
         ),
     ),
-    ("wrong-rank-count", ("petscsweep: wrong rank count",)),
-    ("wrong-result", ("petscsweep: wrong result",)),
-    ("refused", ("petscsweep: refused",)),
-    ("cancelled", ("CANCELLED AT", "TERM_OWNER", "TERM_ADMIN", "TERM_FORCE", "Caught signal number 15 ")),
-    ("petsc-error", ("PETSC ERROR: ",)),
+    (Reason.WRONG_RANK_COUNT, ("petscsweep: wrong rank count",)),
+    (Reason.WRONG_RESULT, ("petscsweep: wrong result",)),
+    (Reason.REFUSED, ("petscsweep: refused",)),
+    (Reason.CANCELLED, ("CANCELLED AT", "TERM_OWNER", "TERM_ADMIN", "TERM_FORCE", "Caught signal number 15 ")),
+    (Reason.PETSC_ERROR, ("PETSC ERROR: ",)),
 ]  # fmt: skip
 _OWN_LABEL = re.compile(r"^petscsweep: ([a-z ]+: )?")  # the reason says the same
 _PRECEDENCE = {reason: rank for rank, (reason, _) in enumerate(_DEATHS)}

@@ -64,4 +64,6 @@ def _parted_by_rank(text: str, label: re.Pattern[str]) -> str:
     for rank, piece in zip(pieces[::2], pieces[1::2], strict=True):
         by_rank[rank].append(piece)
     outputs = sorted(map("".join, by_rank.values()), key=lambda output: BANNER in output)
-    return unlabelled + "\n".join(output.removesuffix("\n") for output in outputs) + "\n" * text.endswith("\n")
+    return (
+        unlabelled + "\n".join(output.removesuffix("\n") for output in outputs) + ("\n" if text.endswith("\n") else "")
+    )

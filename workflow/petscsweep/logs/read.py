@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from petscsweep.logs.console import Console, last_words
 from petscsweep.logs.paste import clean
-from petscsweep.logs.records import Failure, Log, Report
+from petscsweep.logs.records import Log, Report
 from petscsweep.logs.source import BANNER, DamagedArchive, read_blocks
 from petscsweep.logs.text import has_rows, read_text_reports
+from petscsweep.model.states import Failure, Reason
 
-Reader = Callable[[Iterable[str]], list[Report]]
+FormatReader = Callable[[Iterable[str]], list[Report]]
 
 
 def read_file(path: str | os.PathLike[str], *, events: bool = True) -> Log:
@@ -25,11 +26,11 @@ def read_file(path: str | os.PathLike[str], *, events: bool = True) -> Log:
         else:
             log = _read_text(chain([first], blocks), events)
     except DamagedArchive as error:
-        return Log([], Failure("damage", f"the compressed file is cut off or corrupt ({error})"))
+        return Log([], Failure(Reason.DAMAGE, f"the compressed file is cut off or corrupt ({error})"))
     return replace(log, reports=[replace(report, file=os.fspath(path)) for report in log.reports])
 
 
-def _other_format(start: str) -> Reader | None:
+def _other_format(start: str) -> FormatReader | None:
     if BANNER in start and "<petscroot" not in start:
         return None
     from petscsweep.logs import per_rank, trees

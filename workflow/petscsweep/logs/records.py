@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from petscsweep.model.states import Failure
+
 Fact = int | float | str | bool | None
 
 
@@ -126,11 +128,6 @@ class Report(Struct, frozen=True, kw_only=True):
 
     def stage(self, name: str | None) -> Stage | None:
         return next((stage for stage in self.stages if stage.name == name), None)
-
-
-class Failure(Struct, frozen=True):
-    reason: str
-    detail: str
 
 
 class Log(Struct, frozen=True):

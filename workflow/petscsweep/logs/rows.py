@@ -96,7 +96,8 @@ def _interrupted_tail(text: str, start: int, columns: Columns) -> tuple[Numbers,
 def _plain_rows(gpu: bool) -> re.Pattern[str]:
     fields = [r"[A-Za-z]\S*+", r"[1-9]\d{0,17}+", *[_PLAIN_RATIO, _PLAIN.format(4), _PLAIN_RATIO, _PLAIN.format(2)]]
     fields += [_PLAIN_RATIO, *[_PLAIN.format(1)] * 3, *[r"(?:0|[1-9]\d?\d?)"] * 10, _PLAIN_WHOLE]
-    fields += [_PLAIN_WHOLE, *[_PLAIN_WHOLE, _PLAIN.format(2)] * 2, _PLAIN_WHOLE] * gpu
+    if gpu:
+        fields += [_PLAIN_WHOLE, *[_PLAIN_WHOLE, _PLAIN.format(2)] * 2, _PLAIN_WHOLE]
     return re.compile(rf"(?:\n{' ++'.join(fields)} *+(?=\n))++")
 
 
@@ -129,7 +130,8 @@ def _possible_ends(text: str, start: int, columns: Columns | None) -> Iterator[i
 @cache
 def _tail_pattern(columns: Columns) -> re.Pattern[str]:
     rate, whole, size = rf"\s++(?:{_WHOLE}|{_MISSING})", rf"\s++{_WHOLE}", rf"\s++{_scientific(2)}"
-    extras = whole * 4 * columns.memory + (rate + (whole + size) * 2 + whole) * columns.gpu + size * 2 * columns.energy
+    memory, gpu, energy = whole * 4, rate + (whole + size) * 2 + whole, size * 2
+    extras = "".join(part for part, is_present in zip((memory, gpu, energy), columns, strict=True) if is_present)
     percents = r"((?:\s++-?\d{1,3}+){10})|([-\d\s]{5,200}?)(Multiple\s++stages)?"
     return re.compile(rf"(?:{percents})({rate}{extras})\s*+")
 

@@ -8,9 +8,9 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
-from petscsweep.logs.events import SET_UP_EVENTS, SOLVERS
 from petscsweep.logs.records import Event, Problem, Report, Stage
-from petscsweep.logs.stages import is_known_stage
+from petscsweep.logs.stage_names import is_known_stage
+from petscsweep.model.events import SET_UP_EVENTS, SOLVERS
 
 _FREE_TEXT = re.compile(r"(<(name|executable|architecture|hostname|user)\b[^<>]*>)([^\n]{0,1000}?)(</\2>)")
 _FLAME_LINE = re.compile(r"(\S[^\n]{0,20000}) (\d{1,18})")

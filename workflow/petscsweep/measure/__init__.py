@@ -1,1 +1,1 @@
-"""From a run's log to its time, and to whether it solved its problem. Nothing here touches a file."""
+"""From raw runs to a snapshot: whether each run counts, its time, and what looks wrong in it."""

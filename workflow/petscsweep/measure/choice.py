@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from petscsweep.logs.events import SOLVERS
-from petscsweep.logs.stages import MAIN_STAGE
-from petscsweep.model import Metric
+from petscsweep.logs.stage_names import MAIN_STAGE
+from petscsweep.model.cells import Metric
+from petscsweep.model.events import SOLVERS
 
 Solve = tuple[str, str]  # a stage, and an event in it
 MOST_NAMES = 3
@@ -46,12 +46,6 @@ class Timed(Struct, frozen=True):
     event: str | None = None
 
 
-@lru_cache(maxsize=256)
-def shared(outline: Outline) -> Outline:
-    """One object for the many cells that have this outline."""
-    return outline
-
-
 def merge(outlines: Iterable[Outline]) -> Outline:
     distinct = set(outlines)
     if len(distinct) == 1:
@@ -80,7 +74,7 @@ def _depth(solver: str) -> int:
     return SOLVERS.index(solver) if solver in SOLVERS else len(SOLVERS)
 
 
-def describe(metric: Metric, outline: Outline) -> Timed:
+def timed_by(metric: Metric, outline: Outline) -> Timed:
     if not metric.is_default:
         stages = sorted(outline.named) or list(metric.all_stages)
         if not metric.all_events:

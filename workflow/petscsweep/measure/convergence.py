@@ -5,11 +5,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from petscsweep.logs.records import Ending, Report
-from petscsweep.logs.stages import is_petsc_own
+from petscsweep.logs.stage_names import is_petsc_own
 from petscsweep.measure.stages import Stages
+from petscsweep.model.states import Converged
 from petscsweep.paths import script_module
-
-YES, NO, UNKNOWN = "yes", "no", "unknown"
 
 _EVENTS = {"ts": "TSStep", "tao": "TaoSolve", "eps": "EPSSolve", "snes": "SNESSolve", "ksp": "KSPSolve"}
 _WATCH = re.compile(r"-(\w*?)(ksp|snes|tao|eps)_converged_reason")
@@ -22,10 +21,13 @@ _DIRECT = ("lu", "cholesky", "qr", "svd", "redundant")
 
 
 class Convergence(NamedTuple):
-    converged: str
+    converged: Converged
     fixed_work: bool = False  # linear solves stopped short, which still makes a scaling series
     failure: str | None = None  # any other divergence
     doubt: int = 0  # above 0, nothing held it to the problem's goal. Only the least doubtful rivals are ranked.
+
+
+_FIXED_WORK = Convergence(Converged.NO, fixed_work=True)
 
 
 def convergence_of(stages: Stages) -> Convergence:
@@ -49,9 +51,9 @@ def convergence_of(stages: Stages) -> Convergence:
         if own := [ending for ending in failures if ending.solver == outermost]:
             return _failed(own[0])
         if "skip" in _values(report, "snes_convergence_test"):
-            return Convergence(NO, fixed_work=True)
+            return _FIXED_WORK
         if outermost in watched:
-            return Convergence(YES)
+            return Convergence(Converged.YES)
     found = _of_linear_solves(report, failures, calls, watched, is_outermost=outermost == "ksp" or one_step)
     return found._replace(doubt=1) if "ksponly" in _values(report, "snes_type") else found
 
@@ -66,7 +68,9 @@ def _stands_alone(ending: Ending, report: Report, calls: Counter[str]) -> bool:
 
 
 def _failed(ending: Ending) -> Convergence:
-    return Convergence(NO, failure=ending.reason + (f" in the solver {ending.prefix}" if ending.prefix else ""))
+    return Convergence(
+        Converged.NO, failure=ending.reason + (f" in the solver {ending.prefix}" if ending.prefix else "")
+    )
 
 
 def _of_time_stepping(report: Report, failures: list[Ending], calls: Counter[str], watched: set[str]) -> Convergence:
@@ -74,17 +78,17 @@ def _of_time_stepping(report: Report, failures: list[Ending], calls: Counter[str
     if gave_up := [ending for ending in failures if ending.solver in ("ts", "tao")]:
         return _failed(gave_up[0])
     if report.output.blown_up:
-        return Convergence(NO, failure=f"the time integration ended with {report.output.blown_up!r}")
+        return Convergence(Converged.NO, failure=f"the time integration ended with {report.output.blown_up!r}")
     nonlinear = [ending for ending in failures if ending.solver == "snes"]
     silent = any(value in _OFF for value in _values(report, "ts_error_if_step_fails"))
     if nonlinear and (silent or sum(ending.count for ending in nonlinear) >= calls["snes"] > 0):
         return _failed(nonlinear[0])
     if calls["tao"] and "tao" not in watched:
-        return Convergence(UNKNOWN)
+        return Convergence(Converged.UNKNOWN)
     if report.output.fixed_work and not nonlinear and calls["ksp"] <= calls["snes"]:
-        return Convergence(NO, fixed_work=True)
+        return _FIXED_WORK
     inner = next((solver for solver in ("snes", "ksp") if calls[solver]), None)
-    converged = YES if inner in (None, *watched) or report.output.facts else UNKNOWN
+    converged = Converged.YES if inner in (None, *watched) or report.output.facts else Converged.UNKNOWN
     if str(calls["ts"]) in _values(report, "ts_max_steps"):  # it may have stopped short of the final time
         return Convergence(converged, doubt=2 if _adapts_its_steps(report) else 1)
     return Convergence(converged)
@@ -104,16 +108,16 @@ def _of_linear_solves(
     if others := [ending for ending in failures if ending not in at_limit and ending.reason != passed_on]:
         return _failed(others[0])
     if at_limit or report.output.facts.get("fixed_work") is True:
-        return Convergence(NO, fixed_work=True)
+        return _FIXED_WORK
     if not (calls["ksp"] and is_outermost):
-        return Convergence(UNKNOWN)
+        return Convergence(Converged.UNKNOWN)
     if untested := _without_a_test(report, calls["ksp"]):
         return untested
     is_watched = "ksp" in watched or "snes" in watched or report.output.facts.get("fixed_work") is False
     limit_counts_as_converged = any(value not in _OFF for value in _values(report, "ksp_converged_maxits"))
     if (limit_counts_as_converged or not is_watched) and _ran_to_limit(report, calls["ksp"]):
-        return Convergence(NO, fixed_work=True)
-    return Convergence(YES if is_watched else UNKNOWN)
+        return _FIXED_WORK
+    return Convergence(Converged.YES if is_watched else Converged.UNKNOWN)
 
 
 def _without_a_test(report: Report, solves: int) -> Convergence | None:
@@ -122,7 +126,7 @@ def _without_a_test(report: Report, solves: int) -> Convergence | None:
     if reasons and "CONVERGED_ITS" not in reasons:
         return None
     if "none" in _values(report, "ksp_norm_type") or "skip" in _values(report, "ksp_convergence_test"):
-        return Convergence(NO, fixed_work=True)
+        return _FIXED_WORK
     options, applications = report.options or {}, _applications(report)
     methods = {name.removesuffix("ksp_type"): value for name, value in _outer_options(report, "ksp_type")}
     # With no option to say so, one application of the preconditioner for each solve shows it.
@@ -133,16 +137,12 @@ def _without_a_test(report: Report, solves: int) -> Convergence | None:
         if method in ("preonly", "none") and preconditioner not in _DIRECT:
             has_direct_parts = any(value in _DIRECT for value in options.values())
             if preconditioner in _INEXACT or (preconditioner in ("bjacobi", "asm") and not has_direct_parts):
-                return Convergence(NO, fixed_work=True)
+                return _FIXED_WORK
             if prefix in methods and not _factors_exactly(report):
-                return Convergence(UNKNOWN, doubt=1)
+                return Convergence(Converged.UNKNOWN, doubt=1)
         # Richardson hands all its iterations to a preconditioner that can do them, and takes its word for the result.
         if method == "richardson" and (not applications or preconditioner in ("mg", "gamg", "ml")):
-            return (
-                Convergence(NO, fixed_work=True)
-                if preconditioner == "sor" or reasons
-                else Convergence(UNKNOWN, doubt=1)
-            )
+            return _FIXED_WORK if preconditioner == "sor" or reasons else Convergence(Converged.UNKNOWN, doubt=1)
     return None
 
 

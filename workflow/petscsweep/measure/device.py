@@ -4,8 +4,10 @@ import os
 import re
 
 from petscsweep.logs.records import Report
+from petscsweep.study.programs import DRIVERS
 
 _FIRST_UNSYNCHRONISED = (3, 18)
+_DRIVER_FILES = {f"{name}.py" for name in DRIVERS}
 _DEVICE_BUILD = re.compile(r"--with-(cuda|hip|sycl)(?!\S*=(0|no|false)\b)")
 _COPY_TO_DEVICE = re.compile(r"(CUDA|CUSPARS|HIP|HIPSPARS)E?CopyTo$")
 
@@ -43,4 +45,4 @@ def is_unsynchronised(report: Report, *, on_gpu: bool) -> bool:
 
 def synchronises_its_stages(report: Report) -> bool:
     """The bundled drivers wait for the GPU at both ends of a stage."""
-    return bool(report.output.facts) and os.path.basename(report.program or "") in ("ex13.py", "spmm.py", "arkimex.py")
+    return bool(report.output.facts) and os.path.basename(report.program or "") in _DRIVER_FILES

@@ -1,6 +1,6 @@
 """How many iterations, or steps, a time is for."""
 
-from petscsweep.logs.stages import is_benchmark
+from petscsweep.logs.stage_names import is_benchmark
 from petscsweep.measure.stages import Stages
 from petscsweep.measure.timing import PRODUCT, Timing
 

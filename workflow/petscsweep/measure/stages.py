@@ -5,9 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from petscsweep.logs.events import EIGEN_SET_UP, LINEAR_SOLVERS, SET_UP_EVENTS, SOLVERS
 from petscsweep.logs.records import Event, Report
-from petscsweep.logs.stages import MAIN_STAGE, MG_APPLY, is_benchmark, is_petsc_own, is_warm_up
+from petscsweep.logs.stage_names import MAIN_STAGE, MG_APPLY, is_benchmark, is_petsc_own, is_warm_up
+from petscsweep.model.events import EIGEN_SET_UP, LINEAR_SOLVERS, SET_UP_EVENTS, SOLVERS
 
 SLACK = 1.03  # times are maxima over ranks, and flop has three digits
 DWARFED = 0.1  # of the time of the stage's main solver

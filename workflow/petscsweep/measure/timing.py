@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from petscsweep.errors import UserError, suggest
-from petscsweep.logs.events import LINEAR_SOLVERS, SET_UP_EVENTS, SOLVERS, SYNCHRONISED_EVENTS
 from petscsweep.logs.records import Event
-from petscsweep.logs.stages import MAIN_STAGE, SOLVE_ONLY, is_benchmark, is_petsc_own
+from petscsweep.logs.stage_names import MAIN_STAGE, SOLVE_ONLY, is_benchmark, is_petsc_own
 from petscsweep.measure.choice import Choice, Outline
 from petscsweep.measure.device import is_unsynchronised, synchronises_its_stages
 from petscsweep.measure.stages import StageEvents, Stages
-from petscsweep.model import Metric
+from petscsweep.model.cells import Metric
+from petscsweep.model.events import LINEAR_SOLVERS, SET_UP_EVENTS, SOLVERS, SYNCHRONISED_EVENTS
 
 PRODUCT = "MatMatMultNum"  # stands in for a solver where a program only multiplies
 NEGLIGIBLE = 0.01  # of the run

@@ -2,10 +2,12 @@
 
 from collections import Counter
 
-from petscsweep.analysis.scaling import Row, group, scaling_series, settings, varying_axes
+from petscsweep.analysis.rows import Row, group, settings, varying_axes
+from petscsweep.analysis.scaling import scaling_series
 from petscsweep.analysis.study import Analysis
 from petscsweep.report.ranking import left_out_in_words
 from petscsweep.report.tables import timed_part
+from petscsweep.text import counted
 
 GOOD_EFFICIENCY = 0.8
 _UNITS = {"nodes": "node", "gpus": "GPU", "ranks": "rank"}
@@ -35,7 +37,7 @@ def answers(analysis: Analysis) -> dict[str, list[str]]:
 
 
 def size_in_words(row: Row) -> str:
-    return f"{row.size:,} {_UNITS[row.case.size_axis]}{'s' * (row.size != 1)}"
+    return counted(row.size, _UNITS[row.case.size_axis])
 
 
 def _where(row: Row, axes: list[str], *leaving_out: str) -> str:
@@ -57,7 +59,7 @@ def _scaling(analysis: Analysis, rows: list[Row]) -> str | None:
         return f"{line[-1].efficiency:.0%} from {size_in_words(line[0])} to {line[-1].size:,}{where}"
 
     kind = f"the {rows[0].case.scaling}-scaling efficiency of {timed_part(rows)} is"
-    noise = " Some of these cells are noisy." * any(row.noisy for line in (series[0], series[-1]) for row in line)
+    noise = " Some of these cells are noisy." if any(row.noisy for row in (*series[0], *series[-1])) else ""
     if len(series) == 1:
         return f"{kind} {describe(series[0])}.{noise}"
     good = sum((line[-1].efficiency or 0) >= GOOD_EFFICIENCY for line in series)
@@ -113,7 +115,7 @@ def _latency(analysis: Analysis, rows: list[Row]) -> str | None:
         )
         figures += [f"80% at {_rounded(fit.size_80)}"] if fit.size_80 else []
         has = f" has {', '.join(figures)}" if figures else " was measured"
-        parts.append(f"{rates[0].kernel.event}{has}" + f", but {fit.remark}" * bool(fit.remark))
+        parts.append(f"{rates[0].kernel.event}{has}" + (f", but {fit.remark}" if fit.remark else ""))
     return f"{'. '.join(parts)}{where}."
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from petscsweep.analysis.scaling import Row, group, scaling_series, settings, varying_axes
+from petscsweep.analysis.rows import Row, group, settings, varying_axes
+from petscsweep.analysis.scaling import scaling_series
 from petscsweep.analysis.study import Analysis
-from petscsweep.model import as_text
+from petscsweep.model.cells import as_text
 from petscsweep.report.formats import shown
 from petscsweep.report.tables import timed_part
 
@@ -90,7 +91,7 @@ def _lines(x: Spec, y: Spec, names: list[str], ranges: bool = True) -> list[Spec
     bars = {"mark": "rule", "encoding": common | {"y": y | {"field": "low"}, "y2": {"field": "high"}}}
     return [
         {"mark": {"type": "line", "strokeWidth": 1.5}, "encoding": common | {"order": {"field": "order"}}},
-        *[bars] * ranges,
+        *([bars] if ranges else []),
         {
             "mark": {"type": "point", "filled": True, "size": 55, "opacity": 1},
             "encoding": common | {"shape": series, "tooltip": tips},
@@ -173,21 +174,21 @@ def _work_time(analysis: Analysis, rows: list[Row]) -> Iterator[Spec]:
 
 
 def _time_by_event(analysis: Analysis, rows: list[Row]) -> Iterator[Spec]:
-    for bars in _batches([row for row in rows if row.state.profile], BARS_PER_PLOT):
+    for bars in _batches([row for row in rows if row.measured.profile], BARS_PER_PLOT):
         shares: dict[str, float] = {}
-        for profile in (row.state.profile for row in bars):
+        for profile in (row.measured.profile for row in bars):
             for event, seconds in profile.items():
                 shares[event] = shares.get(event, 0) + seconds / sum(profile.values())
         events = sorted(shares.keys() - {"other"}, key=lambda event: (-shares[event], event))[: len(COLOURS) - 1]
         values = [
             {
-                "cell": f"{label}: {sum(row.state.profile.values()):.3g} s",
+                "cell": f"{label}: {sum(row.measured.profile.values()):.3g} s",
                 "event": event if event in events else "other",
                 "order": events.index(event) if event in events else len(events),
                 "seconds": seconds,
             }
             for row, label in zip(bars, _labels([[row] for row in bars], ()), strict=True)
-            for event, seconds in row.state.profile.items()
+            for event, seconds in row.measured.profile.items()
         ]
         colours = {"domain": [*events, "other"], "range": [*COLOURS[: len(events)], GREY]}
         encoding = {
@@ -255,7 +256,7 @@ def _sharing_map(analysis: Analysis, rows: list[Row]) -> Iterator[Spec]:
                 "x": as_text(row.cell.params[across]),
                 "y": as_text(row.cell.params[down]),
                 "slowdown": row.time and row.time / fastest[row.cell.params[down]],
-                "text": f"{shown('time', row.time)} s" if row.time else row.state.reason or row.status,
+                "text": f"{shown('time', row.time)} s" if row.time else row.result.reason or row.status,
             }
             for row in cells
         ]

@@ -1,23 +1,20 @@
 """A table as terminal text, CSV, JSON, Markdown or LaTeX. Text from logs and studies stays text in each."""
 
-import csv
-import io
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import msgspec
 
-from petscsweep.model import as_text
+from petscsweep.model.cells import as_text
+from petscsweep.text import csv_lines, one_line
 
 Record = dict[str, Any]
 
 _PERCENT = ("efficiency", "efficiency_per_iteration", "share_of_peak", "residual", "off_diagonal_share")
 _CHANGE = ("change", "change_low", "change_high", "total_change")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_PLAIN_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
@@ -41,7 +38,11 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
     def cells(self) -> list[list[str]]:
-        return [[shown(name, record.get(name)) for name in self.columns] for record in self.records]
+        """Column by column."""
+        return [[shown(name, record.get(name)) for record in self.records] for name in self.columns]
+
+    def drop_empty_columns(self) -> None:
+        self.columns = [name for name in self.columns if any(r.get(name) not in (None, "") for r in self.records)]
 
     def numeric(self) -> list[bool]:
         return [any(type(record.get(name)) in (int, float) for record in self.records) for name in self.columns]
@@ -57,31 +58,6 @@ def shown(column: str, value: Any) -> str:
     return one_line(as_text(value))
 
 
-@lru_cache(maxsize=4096)
-def one_line(text: str) -> str:
-    return _CONTROL.sub(" ", text)
-
-
-@lru_cache(maxsize=4096, typed=True)
-def csv_value(value: str | bool) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    if (
-        type(value) is str
-        and value.lstrip(" ")[:1] in ("=", "+", "-", "@", "\t", "\r")
-        and not _PLAIN_NUMBER.fullmatch(value)
-    ):
-        return f"'{value}"
-    return as_text(value)
-
-
-def csv_lines(rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [csv_value(value) if type(value) in (str, bool) else value for value in row] for row in rows
-    )
-    return text.getvalue()
-
-
 def as_csv(tables: list[Table]) -> str:
     records = [record for table in tables for record in table.records]
     columns = list(dict.fromkeys(name for names in dict.fromkeys(map(tuple, records)) for name in names))
@@ -93,42 +69,34 @@ def as_json(value: Any) -> str:
 
 
 def _text(table: Table) -> list[str]:
-    rows = [[one_line(name) for name in table.columns], *table.cells()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    layout = "  ".join(
-        f"{{:{'>' if right else '<'}{width}}}" for right, width in zip(table.numeric(), widths, strict=True)
-    )
-    return [
-        one_line(table.title),
-        *(layout.format(*row).rstrip() for row in rows),
-        *map(one_line, table.notes),
-    ]
+    """Padded with str methods: a table library takes seconds over the 100,000 rows that a study can have."""
+    columns = []
+    for name, texts, is_number in zip(table.columns, table.cells(), table.numeric(), strict=True):
+        texts = [one_line(name), *texts]
+        columns.append(map(str.rjust if is_number else str.ljust, texts, repeat(max(map(len, texts)))))
+    rows = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    return [one_line(table.title), *rows, *map(one_line, table.notes)]
+
+
+def _laid_out(table: Table, style: str, escaped: Callable[[str], str]) -> str:
+    from tabulate import tabulate
+
+    rows = [[escaped(one_line(text)) for text in row] for row in (table.columns, *zip(*table.cells(), strict=True))]
+    sides = ["right" if is_number else "left" for is_number in table.numeric()]
+    return tabulate(rows, "firstrow", style, colalign=sides, disable_numparse=True)
 
 
 def _markdown(table: Table) -> list[str]:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*\[\]<>|~&$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", one_line(text))
 
-    rule = ["--:" if right else "---" for right in table.numeric()]
-    rows = [list(map(escaped, table.columns)), rule, *(list(map(escaped, row)) for row in table.cells())]
-    notes = [f"- {escaped(note)}" for note in table.notes]
-    return [
-        f"**{escaped(table.title)}**",
-        "",
-        *(f"| {' | '.join(row)} |" for row in rows),
-        *[""] * bool(notes),
-        *notes,
-    ]
+    lines = [f"**{escaped(table.title)}**", "", _laid_out(table, "pipe", escaped)]
+    return [*lines, "", *(f"- {escaped(note)}" for note in table.notes)] if table.notes else lines
 
 
 def _latex(table: Table) -> list[str]:
-    def line(row: list[str]) -> str:
-        return " & ".join(one_line(text).translate(str.maketrans(_LATEX)) for text in row) + r" \\"
-
-    alignment = "".join("r" if right else "l" for right in table.numeric())
-    body = [line(table.columns), r"\hline", *map(line, table.cells())]
     comments = [f"% {one_line(text)}".replace("^^", "^ ^") for text in (table.title, *table.notes)]
-    return [*comments, rf"\begin{{tabular}}{{{alignment}}}", r"\hline", *body, r"\hline", r"\end{tabular}"]
+    return [*comments, _laid_out(table, "latex_raw", lambda text: text.translate(str.maketrans(_LATEX)))]
 
 
 def _each(lines: Callable[[Table], list[str]]) -> Callable[[list[Table]], str]:

@@ -1,102 +1,75 @@
-"""The files derived from a study's runs, and whether they are up to date."""
+"""The files that show a snapshot, and whether they are up to date."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from hashlib import blake2b
 from zlib import crc32
 
 import msgspec
 
 from petscsweep.analysis.study import Analysis
-from petscsweep.files import read_text, write_file
-from petscsweep.model import Cell
-from petscsweep.report import events, tables
-from petscsweep.report.formats import FORMATS, Table, as_csv, one_line
-from petscsweep.store.jobs import open_jobs
-from petscsweep.store.ledger import Ledger
-from petscsweep.text import digest_of
+from petscsweep.files import crc32_of, read_text, replacing, write_file
+from petscsweep.measure.event_rows import CELL_COLUMNS, EVENT_COLUMNS
+from petscsweep.measure.reader import Reader
+from petscsweep.measure.snapshot import Snapshot
+from petscsweep.paths import code_digest
+from petscsweep.report import tables
+from petscsweep.report.formats import Table, as_csv
+from petscsweep.text import csv_lines
 
-SCALING, REPORT = "scaling.csv", "report.html"
-MOST_ROWS = 200
-MOST_FINDINGS = 8
+SCALING, EVENTS, REPORT = OUTPUTS = "scaling.csv", "events.csv", "report.html"
 
 
 class Outputs:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.folder = ledger, ledger.folder
-        self._analysis: Analysis | None = None
+    def __init__(self, reader: Reader, snapshot: Snapshot) -> None:
+        self.reader, self.snapshot, self.folder = reader, snapshot, reader.folder
 
-    @property
+    @cached_property
     def analysis(self) -> Analysis:
-        if self._analysis is None:
-            self._analysis = Analysis(self.ledger)
-        return self._analysis
+        return Analysis(self.snapshot)
 
-    def _stamp(self) -> str:
-        signatures = [self.ledger.signature(cell) for cell in self.ledger.manifest.cells]
-        jobs = [(job.name, job.run_in_flight()) for job in open_jobs(self.folder)]
-        return blake2b(msgspec.msgpack.encode((self.ledger.manifest, signatures, jobs)), digest_size=16).hexdigest()
+    @cached_property
+    def _digest(self) -> str:
+        shown = self.snapshot
+        parts = code_digest(), shown.manifest, shown.files, shown.stale, shown.job_of, sorted(shown.running)
+        return blake2b(msgspec.msgpack.encode(parts), digest_size=16).hexdigest()
 
-    def _staleness(self) -> str:
-        causes = [self.ledger.stale_causes(cell) for cell in self.ledger.manifest.cells]
-        return digest_of(causes, 8)
-
-    def _mark(self, name: str, stamp: str) -> str:
-        """With the file's own version, so that one saved over by a spreadsheet is written again."""
-        path = self.folder.path / name
-        try:
-            # Snakemake touches its outputs, so their dates tell nothing. events.csv is none, and too large to read.
-            version = path.stat().st_mtime_ns if name == events.FILE else crc32(path.read_bytes())
-        except FileNotFoundError:
-            return "missing"
-        return f"{stamp} {version}"
-
-    def are_current(self, names: tuple[str, ...] = (SCALING, events.FILE, REPORT)) -> bool:
-        if not all((self.folder.derived / f"{name}.stamp").exists() for name in names):
+    def is_current(self, name: str) -> bool:
+        """Its stamp names the snapshot that it shows. One that a spreadsheet has saved over is not current."""
+        path, stamp = self.folder.path / name, read_text(self.folder.derived / f"{name}.stamp").split()
+        if len(stamp) != 3 or stamp[0] != self._digest or not path.exists():
             return False
-        marks = {name: read_text(self.folder.derived / f"{name}.stamp") for name in names}
-        stamp = self._stamp()
-        if not all(mark.startswith(stamp) for mark in marks.values()):  # the rest would read each new log
-            return False
-        stamp += self._staleness()
-        return all(mark == self._mark(name, stamp) for name, mark in marks.items())
+        return stamp[1] == str(path.stat().st_mtime_ns) or stamp[2] == str(crc32_of(path))
 
-    def _written(self, *names: str) -> None:
-        stamp = self._stamp() + self._staleness()
+    def update(self, *names: str) -> None:
         for name in names:
-            write_file(self.folder.derived / f"{name}.stamp", self._mark(name, stamp))
+            if not self.is_current(name):
+                self.write(name)
 
-    def write_tables(self) -> None:
-        events.write_events(self.ledger)  # first, so that each new log is read once for both files
-        self._analysis = None
-        axes = tables.axis_columns(self.ledger.manifest.cells)
+    def write(self, name: str) -> None:
+        path, checksum = self.folder.path / name, 0
+        with replacing(path) as stream:
+            for piece in {SCALING: self._scaling, EVENTS: self._events, REPORT: self._report}[name]():
+                stream.write(piece)
+                checksum = crc32(piece, checksum)
+            path.unlink(missing_ok=True)  # renaming over a file makes ext4 write all of the new one out first
+        write_file(self.folder.derived / f"{name}.stamp", f"{self._digest} {path.stat().st_mtime_ns} {checksum}")
+
+    def _scaling(self) -> Iterator[bytes]:
+        axes = tables.axis_columns(self.snapshot.manifest.cells)
         records = [tables.scaling_record(row, axes) for row in self.analysis.rows]
-        write_file(self.folder.path / SCALING, as_csv([Table("", [], records)]))
-        self._written(SCALING, events.FILE)
+        yield as_csv([Table("", [], records)]).encode(errors="replace")
 
-    def update_tables(self) -> None:
-        if not self.are_current((SCALING, events.FILE)):
-            self.write_tables()
+    def _events(self) -> Iterator[bytes]:
+        cells = self.snapshot.manifest.cells
+        axes = tables.axis_columns(cells)
+        yield csv_lines([[*tables.identity(cells[0], axes), *EVENT_COLUMNS]]).encode()
+        for cell in cells:
+            if rows := self.reader.event_rows(cell):
+                own = csv_lines([tables.identity(cell, axes).values()])[:-1]
+                yield rows.replace(CELL_COLUMNS.encode(), f"{own},".encode(errors="replace"))
 
-    def write_report(self) -> None:
+    def _report(self) -> Iterator[bytes]:
         from petscsweep.report.page import render_page
 
-        write_file(self.folder.path / REPORT, render_page(self.analysis))
-        self._written(REPORT)
-
-    def overview(self, cells: list[Cell]) -> str:
-        """What a run ends with: the table, the costliest findings, and where the files are."""
-        chosen = {cell.id for cell in cells}
-        rows = [row for row in self.analysis.rows if row.cell.id in chosen]
-        listed = rows if len(rows) <= MOST_ROWS else sorted(rows, key=lambda row: row.status == "done")[:MOST_ROWS]
-        lines = [FORMATS["text"](tables.scaling(self.analysis, listed))]
-        if len(listed) < len(rows):
-            lines.append(f"These are {len(listed)} of {len(rows):,} cells; `petscsweep table` prints them all.\n")
-        warnings = [(row, finding) for row in rows for finding in row.findings if finding.severity == "warning"]
-        worst = {finding.code: (row, finding) for row, finding in sorted(warnings, key=lambda pair: pair[1].share or 0)}
-        for row, finding in list(worst.values())[::-1][:MOST_FINDINGS]:
-            lines.append(one_line(f"{finding.code} in {row.cell.id}: {finding.message}"))
-        if self.ledger.manifest.scheduler and any(row.status == "failed" for row in rows):
-            logs = f"results/{self.folder.path.name}/cells/"
-            lines.append(f"Failed cells keep their logs in {logs}. `petscsweep rerun STUDY --failed` tries them again.")
-        written = [name for name in (SCALING, events.FILE, REPORT) if (self.folder.path / name).exists()]
-        lines.append(f"Results are in results/{self.folder.path.name}/: {', '.join(written)}")
-        return "\n".join(lines)
+        yield render_page(self.analysis).encode(errors="replace")

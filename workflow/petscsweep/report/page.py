@@ -3,13 +3,11 @@
 from collections import Counter, defaultdict
 from contextlib import suppress
 from hashlib import blake2b
-from typing import Any
 
 import jinja2
 import vl_convert
 
-from petscsweep import __version__
-from petscsweep.analysis.scaling import Row
+from petscsweep.analysis.rows import Row
 from petscsweep.analysis.study import Analysis
 from petscsweep.files import read_text, write_file
 from petscsweep.paths import PACKAGE, cache_folder
@@ -17,7 +15,7 @@ from petscsweep.report import tables
 from petscsweep.report.answers import answers
 from petscsweep.report.charts import PLOTS_PER_KIND, Chart, charts
 from petscsweep.report.formats import Table, shown
-from petscsweep.store.records import Finding
+from petscsweep.version import __version__
 
 MOST_CELLS = 2000
 MOST_TABLE_ROWS = 300
@@ -48,15 +46,15 @@ def render_page(analysis: Analysis) -> str:
     for chart in charts(analysis):
         plots[chart.kind][chart.case].append(chart)
     rows = analysis.rows
-    listed = rows if len(rows) <= MOST_CELLS else sorted(rows, key=lambda row: row.status == "done")[:MOST_CELLS]
+    listed = tables.at_most(rows, MOST_CELLS)
     return template.render(
         version=__version__,
         manifest=analysis.manifest,
         statuses=Counter(row.status for row in rows),
         petsc=sorted({row.run.version for row in rows if row.run and row.run.version}),
         answers=answers(analysis),
-        failures=[row for row in listed if row.state.reason],
-        findings=_findings(rows),
+        failures=[row for row in listed if row.result.reason],
+        findings=tables.findings_by_code(rows),
         sections=PLOT_SECTIONS,
         plots=plots,
         most_plots=PLOTS_PER_KIND,
@@ -68,18 +66,6 @@ def render_page(analysis: Analysis) -> str:
         shown=shown,
         library=_plotting_library() if plots else "",
     )
-
-
-def _findings(rows: list[Row]) -> list[dict[str, Any]]:
-    """One entry per code, with its costliest instance."""
-    by_code: defaultdict[str, list[tuple[Finding, Row]]] = defaultdict(list)
-    pairs = ((finding, row) for row in rows for finding in row.findings)
-    for finding, row in sorted(pairs, key=lambda pair: (pair[0].severity != "warning", -(pair[0].share or 0))):
-        by_code[finding.code].append((finding, row))
-    return [
-        {"finding": found[0][0], "cell": found[0][1].cell.id, "cells": len({row.cell.id for _, row in found})}
-        for found in by_code.values()
-    ]
 
 
 def _summaries(analysis: Analysis, rows: list[Row]) -> dict[str, list[Table]]:

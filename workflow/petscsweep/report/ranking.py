@@ -1,10 +1,10 @@
 """A contest's outcome in words and columns."""
 
 from petscsweep.analysis.best import Contest
-from petscsweep.analysis.scaling import Row, settings
+from petscsweep.analysis.rows import Row, settings
+from petscsweep.model.states import Status
 from petscsweep.report.formats import Record
-
-MOST_LEFT_OUT = 3
+from petscsweep.text import joined
 
 
 def outcome_record(contest: Contest) -> Record:
@@ -33,13 +33,10 @@ def _lead_in_words(contest: Contest) -> str:
 
 def left_out_in_words(contest: Contest) -> str | None:
     def why(row: Row) -> str:
-        if row.status == "failed":
-            return f"failed ({row.state.reason})"
-        if row.status == "done":
+        if row.status is Status.FAILED:
+            return f"failed ({row.result.reason})"
+        if row.status is Status.DONE:
             return "did not converge" if row.fixed_work else "was not held to the same test"
         return f"is {row.status}"
 
-    words = [f"{settings(row, contest.axes)} {why(row)}" for row in contest.left_out[:MOST_LEFT_OUT]]
-    if len(contest.left_out) > MOST_LEFT_OUT:
-        words.append(f"and {len(contest.left_out) - MOST_LEFT_OUT:,} more")
-    return "; ".join(words) or None
+    return joined(f"{settings(row, contest.axes)} {why(row)}" for row in contest.left_out) or None

@@ -5,13 +5,15 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from petscsweep.analysis.scaling import Row, group, settings, varying_axes
+from petscsweep.analysis.rows import Row, group, settings, varying_axes
 from petscsweep.analysis.study import Analysis, KernelSweep
 from petscsweep.errors import UserError, suggest
-from petscsweep.model import SIZE_AXES, Cell, as_text
+from petscsweep.model.cells import SIZE_AXES, Cell, as_text
+from petscsweep.model.findings import Finding, by_cost
+from petscsweep.model.states import Status
 from petscsweep.report.formats import Record, Table, shown
 from petscsweep.report.ranking import outcome_record
-from petscsweep.store.freshness import in_words
+from petscsweep.text import joined
 
 # Names that an axis or a program's fact must not take from a column of ours.
 RESERVED = {
@@ -58,7 +60,7 @@ def scaling_record(row: Row, axes: dict[str, str]) -> Record:
         status=row.status,
         unknowns=row.unknowns,
         iterations=row.iterations,
-        runs=len(row.state.runs),
+        runs=len(row.measured.runs),
         time=row.time,
         time_min=row.time_min,
         time_max=row.time_max,
@@ -70,8 +72,8 @@ def scaling_record(row: Row, axes: dict[str, str]) -> Record:
         efficiency=row.efficiency,
         baseline=row.baseline,
         findings=" ".join(dict.fromkeys(finding.code for finding in row.findings)),
-        reason=row.state.reason,
-        detail=in_words(row.stale_causes) if row.stale_causes else row.state.detail,
+        reason=row.result.reason,
+        detail=row.detail,
         time_low=row.time_low,
         time_high=row.time_high,
         noisy=run and row.noisy,
@@ -80,7 +82,7 @@ def scaling_record(row: Row, axes: dict[str, str]) -> Record:
         rate=rate,
         rate_per_gpu=rate / row.cell.gpus if rate and row.cell.gpus else None,
         fixed_work=run and row.fixed_work,
-        attempts=row.state.attempts,
+        attempts=row.result.attempts,
         metric=row.timed.name,
         stage=run and row.timed.stage,
         event=run and row.timed.event,
@@ -96,16 +98,31 @@ def timed_part(rows: list[Row]) -> str:
     return rows[0].timed.name
 
 
+def at_most(rows: list[Row], most: int) -> list[Row]:
+    """Cells that are done are the first to be left out."""
+    return rows if len(rows) <= most else sorted(rows, key=lambda row: row.status is Status.DONE)[:most]
+
+
+def findings_by_code(rows: list[Row]) -> list[list[tuple[Finding, Row]]]:
+    """The costliest first, among the codes and within each."""
+    pairs = sorted(((finding, row) for row in rows for finding in row.findings), key=lambda pair: by_cost(pair[0]))
+    return group(pairs, lambda pair: pair[0].code)
+
+
+def _with_settings(title: str, row: Row, axes: list[str]) -> str:
+    return f"{title} ({settings(row, axes)})" if axes else title
+
+
 def _per_case(rows: list[Row], what: str, build: Callable[[list[Row], list[str]], Table | None]) -> list[Table]:
     tables = []
     for own in group(rows, lambda row: row.cell.case):
         size = own[0].case.size_axis
         varying = [axis for axis in varying_axes(own) if axis != size]
         if table := build(own, [*map(column_of, varying), size]):
-            constant = settings(own[0], [axis for axis in own[0].cell.params if axis not in (*varying, size)])
+            constant = [axis for axis in own[0].cell.params if axis not in (*varying, size)]
             subject = what.format(scaling=own[0].case.scaling, timed=timed_part(own))
-            table.title = f"{own[0].cell.case}: {subject}" + f" ({constant})" * bool(constant)
-            table.columns = [c for c in table.columns if any(r.get(c) not in (None, "") for r in table.records)]
+            table.title = _with_settings(f"{own[0].cell.case}: {subject}", own[0], constant)
+            table.drop_empty_columns()
             tables.append(table)
     return tables
 
@@ -116,14 +133,16 @@ def _in_series_order(rows: list[Row]) -> list[Row]:
 
 
 def _notes(rows: list[Row]) -> list[str]:
-    failed = [f"{row.cell.id} failed, {row.state.reason}: {row.state.detail}" for row in rows if row.state.reason]
-    notes = failed[:MOST_NOTES] + [f"and {len(failed) - MOST_NOTES} more failures"] * (len(failed) > MOST_NOTES)
-    if reopened := [row.state.attempt for row in rows if row.state.outcome == "open" and row.state.attempt > 1]:
+    failed = [f"{row.cell.id} failed, {row.result.reason}: {row.result.detail}" for row in rows if row.result.reason]
+    notes = failed[:MOST_NOTES]
+    if len(failed) > MOST_NOTES:
+        notes.append(f"and {len(failed) - MOST_NOTES} more failures")
+    if reopened := [row.result.attempt for row in rows if row.result.missing and row.result.attempt > 1]:
         notes.append(
             f"{len(reopened)} cell(s) await a rerun; `table --attempt {reopened[0] - 1}` shows what came before."
         )
-    if stale := [row for row in rows if row.status == "stale"]:
-        causes = in_words(cause for row in stale for cause in row.stale_causes)
+    if stale := [row for row in rows if row.status is Status.STALE]:
+        causes = joined(cause for row in stale for cause in row.stale_causes)
         notes.append(f"Stale: {len(stale):,} cell(s) were run before a change ({causes}). `run` renews them.")
     if fixed := sum(row.fixed_work for row in rows):
         notes.append(
@@ -210,7 +229,7 @@ def kernels(analysis: Analysis, rows: list[Row]) -> list[Table]:
             for rate in analysis.kernel_rates(row)
         ]
         mixed = any(record["size"] is None for record in records)
-        notes = ["A kernel with no size sums calls of several sizes, so it has no time per call."] * mixed
+        notes = ["A kernel with no size sums calls of several sizes, so it has no time per call."] if mixed else []
         columns = [*axes, "event", "calls", "size", "time_per_call", "gbs", "per", "share_of_peak"]
         return Table("", columns, records, notes + _notes(own)) if records else None
 
@@ -303,10 +322,10 @@ def pivot(rows: list[Row], down: str, across: str, value: str) -> list[Table]:
                 **{axis: row.cell.params[axis] for axis in fixed},
                 down: record[down],
             }
-            entry = record.get(value) if row.status == "done" else row.state.reason or row.status
+            entry = record.get(value) if row.status is Status.DONE else row.result.reason or row.status
             lines.setdefault(record[down], start)[f"{across}={as_text(record[across])}"] = entry
         heads = dict.fromkeys(f"{across}={as_text(record_of[row.cell.id][across])}" for row in own)
-        title = f"{own[0].cell.case}: {value} of {timed_part(own)}" + f" ({settings(own[0], fixed)})" * bool(fixed)
+        title = _with_settings(f"{own[0].cell.case}: {value} of {timed_part(own)}", own[0], fixed)
         tables.append(Table(title, [down, *heads], list(lines.values())))
     return tables
 

@@ -1,1 +1,1 @@
-"""The results folder: raw runs, and what is derived from them."""
+"""The raw files of a results folder, as records. Nothing here reads a meaning into them."""

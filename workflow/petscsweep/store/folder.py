@@ -5,30 +5,21 @@ import os
 import re
 import shlex
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
 from petscsweep.errors import UserError
 from petscsweep.files import list_folder, read_text, write_file
-from petscsweep.model import DIGEST_LENGTH, FORMAT, Cell, Manifest
-from petscsweep.paths import ROOT
+from petscsweep.model.cells import DIGEST_LENGTH, FORMAT, Manifest
+from petscsweep.paths import RESULTS, ROOT
 from petscsweep.text import printable
 
-RESULTS = Path("results")
 _BUNDLED = "bundled:"
 
 
 class _Versioned(msgspec.Struct):
     format: int
-
-
-def check_name(name: str) -> None:
-    if not re.fullmatch(r"[^./\\{}\x00-\x1f][^/\\{}\x00-\x1f]*", name) or len(name.encode()) > 200:
-        raise UserError(
-            f"{name!r} cannot name a folder in results/: use up to 200 bytes, with no / \\ {{ }} or leading dot"
-        )
 
 
 class Folder:
@@ -38,34 +29,28 @@ class Folder:
         self.jobs = self.path / "jobs"
         self.derived = self.path / ".derived"
         self.manifest_file = self.path / "study.json"
+        self.rerun_file = self.path / "rerun.json"
         self._lock: int | None = None
 
     @classmethod
     def named(cls, name: str) -> "Folder":
         return cls(RESULTS / name)
 
-    @cached_property
-    def _by_digest(self) -> dict[str, str]:
+    def cell_folders(self) -> dict[str, str]:
+        """Names by digest, so that a cell keeps its runs when a new axis lengthens its name."""
         return {name[-DIGEST_LENGTH:]: name for name in sorted(list_folder(self.cells))}
 
-    def has_cell(self, cell: Cell) -> bool:
-        return cell.digest in self._by_digest
-
-    def cell_name(self, cell: Cell) -> str:
-        """Found by hash, so a cell keeps its runs when a new axis lengthens its slug."""
-        return self._by_digest.get(cell.digest, cell.id)
-
-    def note_cell(self, name: str) -> None:
-        self._by_digest[name[-DIGEST_LENGTH:]] = name
-
-    def look_again(self) -> None:
-        self.__dict__.pop("_by_digest", None)
+    def read_rerun(self) -> dict[str, int]:
+        """By digest, the attempts that an unfinished rerun has started."""
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(read_text(self.rerun_file), type=dict[str, int])
+        return {}
 
     def read_manifest(self) -> Manifest:
         content = self.manifest_file.read_bytes()
         try:
             if (found := msgspec.json.decode(content, type=_Versioned).format) > FORMAT:
-                raise NewerFormat(f"{self.path} has format {found}, from a newer petscsweep; upgrade to read it")
+                raise UserError(f"{self.path} has format {found}, from a newer petscsweep; upgrade to read it")
             return msgspec.json.decode(content, type=Manifest)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise DamagedManifest(
@@ -79,23 +64,20 @@ class Folder:
         except (FileNotFoundError, NotADirectoryError, DamagedManifest):
             return None
 
-    def check_holds(self, manifest: Manifest) -> None:
-        """Runs of another machine must not pass for this study's."""
-        earlier = self.earlier_manifest()
-        if earlier and self._by_digest:
-            if (earlier.scheduler is None) != (manifest.scheduler is None):
-                held = "a study's runs" if earlier.scheduler else "imported logs"
-                raise UserError(f"{self.path} holds {held}; choose another name")
-            if earlier.scheduler and earlier.machine.name != manifest.machine.name:
-                raise UserError(
-                    f"{self.path} holds runs from site {earlier.machine.name}, not {manifest.machine.name}; "
-                    "give the study another name:"
-                )
-            if manifest.study and (other := self._other_study(earlier, manifest.study)):
-                raise UserError(
-                    f"{self.path} holds the runs of {other}, not of {self.study_file(manifest.study)}; "
-                    "give one of the two studies another name:"
-                )
+    def check_holds(self, earlier: Manifest | None, manifest: Manifest) -> None:
+        """Runs of another machine or study must not pass for this one's."""
+        if not earlier:
+            return
+        if earlier.is_imported != manifest.is_imported:
+            held = "imported logs" if earlier.is_imported else "a study's runs"
+        elif not earlier.is_imported and earlier.machine.name != manifest.machine.name:
+            held = f"runs from site {earlier.machine.name}, not {manifest.machine.name}"
+        elif manifest.study and (other := self._other_study(earlier, manifest.study)):
+            held = f"the runs of {other}, not of {self.study_file(manifest.study)}"
+        else:
+            return
+        if list_folder(self.cells):
+            raise UserError(f"{self.path} holds {held}; choose another name, as with the study key `name`")
 
     def way_to(self, study: Path) -> str:
         """What is stored of a study file's place. It still holds when the study and its results are moved together."""
@@ -127,7 +109,8 @@ class Folder:
         return None
 
     def write_manifest(self, manifest: Manifest) -> None:
-        if (content := msgspec.json.encode(manifest).decode()) != read_text(self.manifest_file):
+        content = msgspec.json.encode(manifest)
+        if not self.manifest_file.exists() or content != self.manifest_file.read_bytes():
             write_file(self.manifest_file, content, durable=True)
 
     def lock(self) -> None:
@@ -156,8 +139,4 @@ def _same_file(one: Path, other: Path) -> bool:
 
 
 class DamagedManifest(UserError):
-    pass
-
-
-class NewerFormat(UserError):
     pass

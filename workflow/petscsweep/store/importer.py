@@ -15,8 +15,9 @@ from msgspec import Struct
 
 from petscsweep.errors import UserError
 from petscsweep.files import list_folder, read_text, sha256_of, write_file
-from petscsweep.measure.options import is_bystander
-from petscsweep.model import (
+from petscsweep.logs.read import read_file
+from petscsweep.logs.several import final_reports
+from petscsweep.model.cells import (
     FORMAT,
     SIZE_AXES,
     Case,
@@ -29,11 +30,11 @@ from petscsweep.model import (
     cell_id,
     typed,
 )
+from petscsweep.model.options import Options, is_bystander
 from petscsweep.parallel import spread
 from petscsweep.store.folder import Folder
 from petscsweep.store.pattern import Pattern
 from petscsweep.store.runs import KERNELS, RunName, run_names
-from petscsweep.study.options import Options
 from petscsweep.text import printable
 
 
@@ -65,7 +66,7 @@ class Imports(Struct):
 
 
 @dataclass(frozen=True)
-class Request:
+class ImportRequest:
     pattern: Pattern
     metric: Metric
     scaling: Scaling
@@ -77,7 +78,7 @@ Member = tuple[str, Imported, Source]
 
 
 class Importer:
-    def __init__(self, folder: Folder, request: Request) -> None:
+    def __init__(self, folder: Folder, request: ImportRequest) -> None:
         self.folder, self.request = folder, request
         self.label = folder.path.name
         self.size_axis = next((axis for axis in SIZE_AXES if axis in request.pattern.names), "ranks")
@@ -86,6 +87,7 @@ class Importer:
             self.imports = msgspec.json.decode(read_text(self.record), type=Imports)
         except msgspec.DecodeError:
             self.imports = Imports()
+        self.cell_folders = folder.cell_folders()
         self.unmatched: list[str] = []
         self.new_axes: list[str] = []
         self._earlier_copies = dict(self.imports.copies)
@@ -200,28 +202,19 @@ class Importer:
         wanted = {(f"run{n + 1}", 1): key for n, key in enumerate(plain)} | {
             (KERNELS, n + 1): key for n, key in enumerate(timed)
         }
-        layout = (value if isinstance(value, int) else None for value in (nodes, ranks, gpus))
-        cell = Cell(
-            identity,
-            self.label,
-            params,
-            next(layout),
-            next(layout),
-            next(layout),
-            len(plain),
-            kernel_run=bool(timed),
-        )
+        nodes, ranks, gpus = (value if isinstance(value, int) else None for value in (nodes, ranks, gpus))
+        cell = Cell(identity, self.label, params, nodes, ranks, gpus, len(plain), kernel_run=bool(timed))
         self._copy(cell, wanted, held)
         return cell
 
     def _copy(self, cell: Cell, wanted: dict[tuple[str, int], str], held: dict[str, Member]) -> None:
         """Decides what to copy. More logs join the newest attempt. A changed one starts another."""
-        stored = self.imports.stored.get(cell.digest, {}) if self.folder.has_cell(cell) else {}
+        stored = self.imports.stored.get(cell.digest, {}) if cell.digest in self.cell_folders else {}
         if sorted(stored.values()) == sorted(wanted.values()):
             return
-        name = self.folder.cell_name(cell)
+        name = self.cell_folders.get(cell.digest, cell.id)
         folder = f"{self.folder.cells}/{name}"
-        present = run_names(list_folder(folder)) if self.folder.has_cell(cell) else []
+        present = run_names(list_folder(folder)) if cell.digest in self.cell_folders else []
         attempt = max((run.attempt for run in present), default=0)
         runs = {str(RunName(attempt, *label)): key for label, key in wanted.items()}
         if not (
@@ -234,16 +227,12 @@ class Importer:
             self._to_copy.append((original, f"{folder}/{run}", path, source.index or 0))
             self.imports.copies[file.digest] = f"{name}/{run}.out"
         self.imports.stored[cell.digest] = runs
-        self.folder.note_cell(name)
 
 
 def _read_file(path: str, version: tuple[int, int], params: Params) -> tuple[Imported, dict[str, Options]]:
-    from petscsweep.logs.read import read_file
-    from petscsweep.measure.reports import without_snapshots
-
     reports = read_file(path, events=False).reports
     sources, option_sets = [], {}
-    for index, report in without_snapshots(read_file(path).reports if len(reports) > 1 else reports).items():
+    for index, report in final_reports(read_file(path).reports if len(reports) > 1 else reports).items():
         key = blake2b(msgspec.json.encode(report.options or {}, order="sorted"), digest_size=8).hexdigest()
         option_sets[key] = report.options or {}
         program = report.program and os.path.basename(report.program)

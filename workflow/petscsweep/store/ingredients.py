@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 
 import msgspec
@@ -18,7 +18,7 @@ MENTIONED = "mentioned"
 DATA = (FILE, MENTIONED)
 CHANGED = "changed during the run"  # in place of a hash
 UNKNOWN = "unknown"
-_ONLY_BINARY = "binary "
+ONLY_BINARY = "binary "
 
 
 class Ingredients(Struct, frozen=True, dict=True):
@@ -47,6 +47,10 @@ class Ingredients(Struct, frozen=True, dict=True):
     def identity(self) -> dict[str, object]:
         return self.code | {f"file {path}": digest for path, (kind, digest) in self.files.items() if kind in DATA}
 
+    def build_name(self, platform: str) -> str:
+        """The `build` column: PETSc, the machine and the code that ran."""
+        return _digest((platform, sorted(self.code.items())))[:8] if self.code else platform
+
     def differences(self, other: "Ingredients") -> list[str]:
         """In words, for a comparison."""
         names = [f"the bundled {self.driver[0]}"] if self.driver and other.driver not in (None, self.driver) else []
@@ -66,15 +70,10 @@ def _digest(value: object) -> str:
     return digest_of(value, 6)
 
 
-def name_in(info: dict[str, str]) -> str:
-    """Empty for an imported log."""
-    return info.get("ingredients") or (_ONLY_BINARY + info["binary"] if info.get("binary") else "")
-
-
 @lru_cache(maxsize=1 << 14)
 def read_ingredients(results: str, name: str) -> Ingredients:
-    if name.startswith(_ONLY_BINARY):
-        binary = name.removeprefix(_ONLY_BINARY)
+    if name.startswith(ONLY_BINARY):
+        binary = name.removeprefix(ONLY_BINARY)
         driver = script_module("revisions").EARLIER_HASHES.get(binary)
         return Ingredients(driver=driver, command=None if driver else binary)
     try:
@@ -84,32 +83,29 @@ def read_ingredients(results: str, name: str) -> Ingredients:
         return Ingredients()
 
 
-def vintages(results: str, names: Iterable[str]) -> dict[str, str]:
-    """Runs may be pooled or set in one series only if they get the same value here.
+def written_by_runs(results: str) -> frozenset[str]:
+    return frozenset(path for _, path in script_module("contents").Outputs(results, "").read().names)
 
-    Only what is known to differ counts, so a file that one size alone reads parts no series.
+
+def vintages(ingredients: Mapping[str, Ingredients], outputs: Iterable[str]) -> dict[str, str]:
+    """By name. Runs may be pooled or set in one series only if they get the same value here.
+
+    Only what is known to differ counts, so a file that one size alone reads parts no series. Nor do `outputs`.
     """
-    identities = {name: read_ingredients(results, name).identity if name else {} for name in set(names)}
+    identities = {name: made_of.identity for name, made_of in ingredients.items()}
     seen: defaultdict[str, set[object]] = defaultdict(set)
     for identity in identities.values():
         for key, value in identity.items():
             seen[key].add(value)
     contested = {key for key, values in seen.items() if len(values) > 1}
-    if any(key.startswith("file ") for key in contested):
-        contested -= {f"file {path}" for _, path in script_module("contents").Outputs(results, "").read().names}
+    contested -= {f"file {path}" for path in outputs}
     found = {
         name: _digest(sorted(item for item in identity.items() if item[0] in contested))
         for name, identity in identities.items()
     }
     # A run from 0.2.0 recorded one file, and goes with the later runs of that file if those are all alike.
-    later = [name for name in identities if not name.startswith(_ONLY_BINARY)]
+    later = [name for name in identities if not name.startswith(ONLY_BINARY)]
     for name in identities.keys() - later:
         alike = {found[other] for other in later if identities[name].items() <= identities[other].items()}
         found[name] = alike.pop() if len(alike) == 1 else found[name]
     return found
-
-
-def build_name(results: str, platform: str, name: str) -> str:
-    """The `build` column: PETSc, the machine and the code that ran."""
-    code = read_ingredients(results, name).code if name else {}
-    return _digest((platform, sorted(code.items())))[:8] if code else platform

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 from petscsweep.errors import UserError
-from petscsweep.model import SIZE_AXES, Params, Value, typed
+from petscsweep.model.cells import SIZE_AXES, Params, Value, typed
 
 _COUNTED = (*SIZE_AXES, "ranks_per_gpu", "ranks_per_node", "threads")
 _NOT_AXES = ("repeat", "rep", "_")

@@ -1,16 +1,16 @@
 """The raw files in a cell's folder. docs/results.md gives their format."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from petscsweep.files import read_text
+from petscsweep.model.states import Failure, Reason
+from petscsweep.store.ingredients import ONLY_BINARY
 
 KERNELS = "kernels"
-# Why a run can end without the cell having failed. Only these are launched again unasked.
-INTERRUPTED = "interrupted"
-MACHINE_FAULTS = ("node-failure", "preempted")
-MAX_TRIES = 3
-
+MAX_TRIES = 3  # of a run that a node failure or pre-emption ends
 _FILE = re.compile(
     r"attempt([1-9]\d{0,8})(?:-(run[1-9]\d{0,8}|kernels)(?:-try([1-9]\d{0,8}))?)?\.(?:info|out|err|open)"
 )
@@ -36,19 +36,62 @@ def attempt_mark(attempt: int) -> str:
     return f"attempt{attempt}.open"
 
 
-def read_info(path: str) -> dict[str, str]:
+def run_labels(repeats: int, kernel_run: bool) -> list[str]:
+    labels = [f"run{n + 1}" for n in range(repeats)]
+    return [*labels, KERNELS] if kernel_run else labels
+
+
+def run_names_of(attempt: int, repeats: int, kernel_run: bool) -> tuple[str, ...]:
+    return tuple(str(RunName(attempt, label)) for label in run_labels(repeats, kernel_run))
+
+
+class RunRecord(Struct, frozen=True, array_like=True, gc=False):
+    """A run's .info file."""
+
+    name: str
+    job: str = ""
+    host: str = ""
+    started: str = ""
+    binary: str = ""
+    modules: str = ""
+    placement: str = ""  # a file, from the results folder
+    command: str = ""  # the launch line, in the shell's quoting
+    ingredients: str = ""
+    signs: str = ""
+    source: str = ""  # the file that it was imported from
+    report: int | None = None  # which of that file's
+    seconds: int | None = None
+    exit: int | None = None
+    stopped: Failure | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.exit is not None or self.stopped is not None
+
+    @property
+    def made_of(self) -> str:
+        """The name to read its ingredients by. Empty for an imported log."""
+        return self.ingredients or (self.binary and ONLY_BINARY + self.binary)
+
+
+def read_run(folder: str, name: str) -> RunRecord:
     """A `key value` line each. A last line with no line end was cut off, and does not count."""
-    pairs = (line.partition(" ") for line in read_text(path).split("\n")[:-1])
-    return {key: value for key, _, value in pairs}
+    fields: dict[str, Any] = {}
+    for line in read_text(f"{folder}/{name}.info").split("\n")[:-1]:
+        key, _, value = line.partition(" ")
+        if key in ("report", "seconds", "exit"):
+            fields[key] = int(value) if value.isdecimal() else None
+        elif key == "stopped":
+            reason, _, detail = value.partition(" ")
+            fields[key] = Failure(Reason(reason), detail)
+        elif key in RunRecord.__struct_fields__[1:]:
+            fields[key] = value
+    return RunRecord(name, **fields)
 
 
-def has_ended(info: dict[str, str]) -> bool:
-    return info.get("exit", "").isdecimal() or "stopped" in info
-
-
-def mark_stopped(path: str, reason: str, detail: str) -> None:
+def mark_stopped(folder: str, name: str, failure: Failure) -> None:
     """For a run whose job died before it could say so."""
-    info = read_info(path)
-    if info and not has_ended(info):
-        with open(path, "a") as stream:
-            stream.write(f"\nstopped {reason} {detail}\n")
+    record = read_run(folder, name)
+    if record.job and not record.has_ended:
+        with open(f"{folder}/{name}.info", "a") as stream:
+            stream.write(f"\nstopped {failure.reason} {failure.detail}\n")

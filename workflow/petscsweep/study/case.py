@@ -6,16 +6,18 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from petscsweep.errors import UserError, suggest
-from petscsweep.model import Case, Metric, as_text
+from petscsweep.machines.site import Site
+from petscsweep.model.cells import Case, Metric, as_text
+from petscsweep.model.options import OPTIONS_FILES, Options
 from petscsweep.study.backends import BACKENDS
 from petscsweep.study.document import Document, Key
-from petscsweep.study.options import OPTIONS_FILES, Options, option_name, option_value, read_options_file
-from petscsweep.study.programs import PROGRAMS, USER_PROGRAM
-from petscsweep.study.recipe import BUILT_IN_PLACEHOLDERS, CaseSpec, placeholders_in
+from petscsweep.study.options_file import option_name, option_value, read_options_file
+from petscsweep.study.placeholders import BUILT_IN_PLACEHOLDERS, placeholders_in
+from petscsweep.study.programs import DRIVERS, USER_PROGRAM
+from petscsweep.study.recipe import CaseSpec
 from petscsweep.study.settings import site_settings
-from petscsweep.study.site import Site
 from petscsweep.study.sweep import Sweep, SweepReader
-from petscsweep.study.values import duration, switch
+from petscsweep.study.values import as_texts, duration, switch
 
 DEFAULT_REPEATS = 3
 DEFAULT_TIME_LIMIT = 600
@@ -36,12 +38,12 @@ class CaseReader:
     def read(self) -> tuple[CaseSpec, Sweep, tuple[str, ...]]:
         """The case, its sweep, and the placeholders that its texts use."""
         name, command = self.program()
-        program = PROGRAMS.get(name, USER_PROGRAM)
+        program = DRIVERS.get(name, USER_PROGRAM)
         options = self.options()
         env = {key: as_text(v) for _, layer in self.layers for key, v in (layer.get("env") or {}).items()}
         named = self.document.data.get("backends", {})
         backends = BACKENDS | {key: (pair["vec"], pair["mat"]) for key, pair in named.items()}
-        inputs = tuple(map(as_text, _listed(self.given.get("inputs"))))
+        inputs = tuple(as_texts(self.given.get("inputs") or []))
         texts = [*command, *env.values(), *filter(None, options.values())]
         placeholders = placeholders_in(texts)
         texts += inputs
@@ -137,12 +139,12 @@ class CaseReader:
                 command = self.converted((*self.key, "command"), shlex.split, command)
             return "command", tuple(map(as_text, command))
         name = self.given.get("program", self.label)
-        if name not in PROGRAMS:
-            remedy = f"give command: for your own, or program: for a bundled one ({suggest(name, PROGRAMS)})"
+        if name not in DRIVERS:
+            remedy = f"give command: for your own, or program: for a bundled one ({suggest(name, DRIVERS)})"
             raise self.document.error(self.key, f"there is no program {name!r}; {remedy}")
         if "executable" not in self.given:
             return name, ()
-        if name != "ex13":
+        if not DRIVERS[name].has_c_original:
             raise self.document.error((*self.key, "executable"), "is for ex13; run other programs by command:")
         return name, (self.given["executable"],)
 
@@ -166,7 +168,8 @@ class CaseReader:
         setters = dict.fromkeys(map(option_name, self.given.get("options") or {}), "options")
         by_axis = list(spec.axis_options.items())
         by_axis += [("backend", option) for option in spec.type_options if "backend" in sweep.columns]
-        by_axis += [("gpu_aware_mpi", "-use_gpu_aware_mpi")] * ("gpu_aware_mpi" in sweep.columns)
+        if "gpu_aware_mpi" in sweep.columns:
+            by_axis.append(("gpu_aware_mpi", "-use_gpu_aware_mpi"))
         for axis, option in by_axis:
             fixed = option in spec.options and axis in ("backend", "gpu_aware_mpi")
             if option in setters or fixed:
@@ -178,7 +181,3 @@ class CaseReader:
                 (*self.key, "options", "-log_view"),
                 "remove it: each run's report is kept in its cell's folder",
             )
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]

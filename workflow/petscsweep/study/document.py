@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from petscsweep.errors import UserError
-from petscsweep.model import typed
+from petscsweep.model.cells import typed
 
 MAX_BYTES = 4_000_000
 MAX_VALUES = 1_000_000

@@ -4,8 +4,9 @@ from functools import lru_cache
 from math import prod
 
 from petscsweep.errors import UserError
-from petscsweep.study.layout import Layout, split_box
-from petscsweep.study.options import Options
+from petscsweep.machines.site import Layout
+from petscsweep.model.options import Options
+from petscsweep.study.layout import split_box
 
 MAX_IMBALANCE = 1.02
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from petscsweep.errors import UserError, nearest_word, suggest
-from petscsweep.model import Cell, as_text, typed
+from petscsweep.model.cells import Cell, as_text, typed
 
 MAX_LENGTH = 2000
 MAX_NODES = 400

@@ -2,38 +2,17 @@
 
 from functools import lru_cache
 
-from msgspec import Struct
-
 from petscsweep.errors import UserError
-from petscsweep.study.site import Site
+from petscsweep.machines.launchers import LAUNCHERS
+from petscsweep.machines.site import Layout, Site
 
 LAYOUT_AXES = ("ranks_per_gpu", "ranks_per_node", "threads")
-
-
-class Layout(Struct, frozen=True, cache_hash=True):
-    nodes: int
-    ranks: int
-    gpus: int
-    cores_per_rank: int | None  # None where the site does not say how many cores it has
-    threads: int
-
-    @property
-    def ranks_per_node(self) -> int:
-        return self.ranks // self.nodes
-
-    @property
-    def gpus_per_node(self) -> int:
-        return self.gpus // self.nodes
-
-    @property
-    def ranks_per_gpu(self) -> int:
-        return self.ranks // self.gpus if self.gpus else 0
 
 
 def lay_out(
     site: Site, axis: str, size: int, ranks_per_gpu: int | None, ranks_per_node: int | None, threads: int
 ) -> Layout:
-    if site.cores_per_node is None and not site.is_local:
+    if site.cores_per_node is None and not site.is_this_machine:
         raise UserError(f"site {site.name} needs cores_per_node, as in site: {{extends: {site.name}, ...}}")
     if axis == "gpus" or (axis == "nodes" and site.gpus_per_node and not ranks_per_node):
         if ranks_per_node:
@@ -43,12 +22,9 @@ def lay_out(
         if (ranks_per_gpu or 1) > 1:
             raise UserError("ranks_per_gpu needs GPUs: size by gpus or nodes, on a site with gpus_per_node")
         layout = _cpu_layout(site, axis, size, ranks_per_node, threads)
-    if site.is_local and layout.nodes > 1:
+    if site.is_this_machine and layout.nodes > 1:
         raise UserError(f"{axis} = {size} needs {layout.nodes} nodes, and site {site.name} is one machine")
-    if site.launcher == "none" and layout.ranks > 1:
-        raise UserError(f"{layout.ranks} ranks need a launcher, and the site has `launcher: none`")
-    if site.launcher == "lrun" and layout.ranks_per_gpu > 1 and layout.gpus_per_node < site.gpus_per_node:
-        raise UserError("lrun spreads ranks over all of a node's GPUs; to share fewer, use `launcher: jsrun`")
+    LAUNCHERS[site.launcher].check(site, layout)
     site.limit_for(layout.nodes)
     return layout
 

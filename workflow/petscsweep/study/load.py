@@ -1,22 +1,24 @@
-"""A study file, checked and expanded into cells."""
+"""A study file, read and checked. Its cells are made only when they are asked for."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from zlib import crc32
 
-from petscsweep.errors import UserError, describe
-from petscsweep.model import Cell, Manifest, Params, as_text, cell_id
-from petscsweep.store.folder import Folder, check_name
-from petscsweep.study.case import CaseReader
-from petscsweep.study.document import Document, Key, read_document
-from petscsweep.study.expression import BUILT_IN_NAMES, Expression, compile_expression
+import msgspec
+
+from petscsweep.errors import UserError
+from petscsweep.machines.site import Site
+from petscsweep.model.cells import Case, Cell, Manifest, as_text, check_name
+from petscsweep.paths import code_digest
+from petscsweep.study.document import Document, read_document
+from petscsweep.study.expansion import Expansion
 from petscsweep.study.recipe import CaseSpec
 from petscsweep.study.schema import validate
 from petscsweep.study.series import with_included_series
-from petscsweep.study.site import Site, load_site
-from petscsweep.study.sweep import Sweep
+from petscsweep.study.site_file import load_site
 from petscsweep.study.values import switch
+from petscsweep.text import digest_of
 
 MAX_CELLS = 200_000
 MAX_RUNS = 1_000_000
@@ -24,14 +26,58 @@ MAX_RUNS = 1_000_000
 
 @dataclass(frozen=True)
 class Study:
+    name: str
     path: Path
-    manifest: Manifest
+    document: Document
     site: Site
-    specs: dict[str, CaseSpec]
+    cases: dict[str, Expansion]
     account: str | None
     queue: str | None
     pack: bool
     max_node_hours: float | None
+
+    def spec(self, cell: Cell) -> CaseSpec:
+        return self.cases[cell.case].spec
+
+    def manifest(self, stored: Manifest | None = None) -> Manifest:
+        """Every cell. Making 100,000 takes seconds, so those of `stored` are used if this same study made them."""
+        if stored and stored.expansion and stored.expansion == self._mark(stored.cases, stored.cells):
+            cases, cells, mark = stored.cases, stored.cells, stored.expansion
+        else:
+            cases, cells = self._expand()
+            mark = self._mark(cases, cells)
+        return Manifest(
+            name=self.name,
+            machine=self.site.machine,
+            scheduler=self.site.scheduler,
+            cases=cases,
+            cells=cells,
+            expansion=mark,
+        )
+
+    def _expand(self) -> tuple[dict[str, Case], list[Cell]]:
+        count = sum(case.sweep.count() for case in self.cases.values())
+        runs = sum(case.sweep.count() * case.spec.repeats for case in self.cases.values())
+        if count > MAX_CELLS or runs > MAX_RUNS:
+            raise self.document.error(
+                ("cases",),
+                f"{count:,} cells and {runs:,} runs is over the limit of {MAX_CELLS:,} cells or {MAX_RUNS:,} runs; "
+                "zip some axes, or split the study",
+            )
+        cases, cells = {}, []
+        for label, case in self.cases.items():
+            own = case.cells()
+            cases[label] = with_included_series(case.spec.case, case.sweep, own)
+            cells += own
+        return cases, cells
+
+    def _mark(self, cases: dict[str, Case], cells: list[Cell]) -> str:
+        """Empty where a cell's name depends on a file that is read for each cell."""
+        specs = [case.spec for case in self.cases.values()]
+        if any("-options_file" in (*spec.options, *spec.axis_options.values()) for spec in specs):
+            return ""
+        made_from = code_digest(), self.document.data, self.site, [(spec.case, spec.options) for spec in specs]
+        return digest_of((made_from, crc32(msgspec.msgpack.encode((cases, cells)))), 16)
 
 
 def load_study(path: Path) -> Study:
@@ -44,125 +90,14 @@ def load_study(path: Path) -> Study:
     except UserError as error:
         raise document.error(("name",), str(error)) from None
     site = load_site(document, data["site"])
-    cases = {label: CaseReader(document, label, site).read() for label in data["cases"]}
-    count = sum(sweep.count() for _, sweep, _ in cases.values())
-    runs = sum(sweep.count() * spec.repeats for spec, sweep, _ in cases.values())
-    if count > MAX_CELLS or runs > MAX_RUNS:
-        raise document.error(
-            ("cases",),
-            f"{count:,} cells and {runs:,} runs is over the limit of {MAX_CELLS:,} cells or {MAX_RUNS:,} runs; "
-            "zip some axes, or split the study",
-        )
-    cells = [cell for label, parts in cases.items() for cell in _Expansion(document, label, *parts).cells()]
-    specs = {label: spec for label, (spec, _, _) in cases.items()}
-    series = {label: with_included_series(spec.case, sweep, cells, label) for label, (spec, sweep, _) in cases.items()}
-    manifest = Manifest(
-        name=name,
-        machine=site.machine,
-        scheduler=site.scheduler,
-        cases=series,
-        cells=cells,
-        study=Folder.named(name).way_to(path),
-    )
     return Study(
+        name=name,
         path=path.absolute(),
-        manifest=manifest,
+        document=document,
         site=site,
-        specs=specs,
+        cases={label: Expansion(document, label, site) for label in data["cases"]},
         account=as_text(data.get("account")) or None,
         queue=as_text(data.get("queue")) or None,
         pack=switch(data.get("pack", True)),
         max_node_hours=float(data["max_node_hours"]) if "max_node_hours" in data else None,
     )
-
-
-class _Expansion:
-    def __init__(
-        self, document: Document, label: str, spec: CaseSpec, sweep: Sweep, placeholders: tuple[str, ...]
-    ) -> None:
-        self.document, self.label, self.spec, self.sweep = document, label, spec, sweep
-        self.key: Key = ("cases", label)
-        self.placeholders = placeholders
-        given = document.data["cases"][label]
-        rules = given.get("exclude") or []
-        self.excludes = [
-            self.expression(("exclude", index), rule)
-            for index, rule in enumerate(rules if isinstance(rules, list) else [rules])
-        ]
-        self.unknowns = self.expression(("unknowns",), given["unknowns"]) if "unknowns" in given else None
-        self.checked: set[tuple[object, ...]] = set()
-
-    def expression(self, key: Key, rule: object) -> Expression:
-        if isinstance(rule, dict):
-            rule = " and ".join(
-                f"{axis.lstrip('-')} in {values if isinstance(values, list) else [values]!r}"
-                for axis, values in rule.items()
-            )
-        try:
-            return compile_expression(str(rule), {*self.sweep.columns, *BUILT_IN_NAMES, *self.defaults()})
-        except UserError as error:
-            raise self.document.error((*self.key, *key), str(error)) from None
-
-    @staticmethod
-    def defaults() -> Params:
-        return {"backend": "cpu", "ranks_per_gpu": 1}
-
-    def cells(self) -> list[Cell]:
-        cells: dict[str, Cell] = {}
-        for params, excludable in self.points():
-            try:
-                if not (excludable and self.excludes and self.excluded(params)):
-                    cell = self.cell(params)
-                    cells.setdefault(cell.digest, cell)
-            except (UserError, OSError) as error:
-                point = ", ".join(f"{axis}={as_text(value)}" for axis, value in params.items())
-                raise self.document.error((*self.key, "sweep"), f"at {point}: {describe(error)}") from None
-        if not cells:
-            raise self.document.error((*self.key, "exclude"), "leaves no cell; loosen it, or remove the case")
-        return list(cells.values())
-
-    def points(self) -> Iterator[tuple[Params, bool]]:
-        yield from ((params, True) for params in self.sweep.main_points())
-        yield from ((params, False) for params in self.sweep.extra_points())
-
-    def variables(self, params: Params) -> Params:
-        variables: Params = {"case": self.label, **self.defaults()}
-        try:
-            layout = self.spec.layout(params)
-        except UserError:
-            return variables | params  # an impossible layout may be the very thing that is excluded
-        return variables | {"nodes": layout.nodes, "ranks": layout.ranks, "gpus": layout.gpus} | params
-
-    def excluded(self, params: Params) -> bool:
-        variables = self.variables(params)
-        return any(rule(variables) for rule in self.excludes)
-
-    def cell(self, params: Params) -> Cell:
-        spec = self.spec
-        recipe = spec.recipe(params)
-        if (
-            not spec.command
-            and (swept := tuple(map(recipe.options.get, spec.axis_options.values()))) not in self.checked
-        ):
-            self.checked.add(swept)
-            spec.check_driver_options(recipe.options)
-        return Cell(
-            id=cell_id(self.label, params, spec.computation(params, recipe, self.placeholders)),
-            case=self.label,
-            params=params,
-            nodes=recipe.layout.nodes,
-            ranks=recipe.layout.ranks,
-            gpus=recipe.layout.gpus,
-            repeats=spec.repeats,
-            on_gpu=recipe.on_gpu,
-            kernel_run=recipe.on_gpu and spec.kernel_times and not recipe.gpu_timed,
-            unknowns=self.count_unknowns(params),
-        )
-
-    def count_unknowns(self, params: Params) -> int | None:
-        if self.unknowns is None:
-            return None
-        count = self.unknowns(self.variables(params))
-        if not isinstance(count, int | float) or not 0 < count < 2**63:
-            raise UserError(f"unknowns: gives {count!r}; expected a positive number")
-        return round(count)

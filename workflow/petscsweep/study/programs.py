@@ -1,13 +1,14 @@
-"""The bundled drivers: their axes, their default options and what is timed."""
+"""The bundled drivers. Each is scripts/NAME.py, and one entry here: its axes, its defaults and what is timed."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from petscsweep.model import Metric
+from petscsweep.machines.site import Layout
+from petscsweep.model.cells import Metric
+from petscsweep.model.options import Options
 from petscsweep.study import ex13
-from petscsweep.study.options import Options
 
 DM_TYPES = ("-dm_vec_type", "-dm_mat_type")
 PLAIN_TYPES = ("-vec_type", "-mat_type")
@@ -20,16 +21,28 @@ class Program:
     type_options: tuple[str, ...]
     axes: dict[str, str] = field(default_factory=dict)  # axis -> the option that it sets
     defaults: Options = field(default_factory=dict)
+    # For a program that sizes its own mesh. See ex13.mesh_options.
+    mesh_options: Callable[[Options, Layout, int, bool], Options] | None = None
+    has_c_original: bool = False  # which a case can run instead, with `executable:`
+    matrix_option: str | None = None  # names a matrix that may have to be fetched or converted
 
 
-PROGRAMS = {
-    "ex13": Program(Metric("Solve only", "KSPSolve"), DM_TYPES, {"refine": "-dm_refine"}, ex13.DEFAULTS),
+DRIVERS = {
+    "ex13": Program(
+        Metric("Solve only", "KSPSolve"),
+        DM_TYPES,
+        {"refine": "-dm_refine"},
+        ex13.DEFAULTS,
+        mesh_options=ex13.mesh_options,
+        has_c_original=True,
+    ),
     # MatMatMultNum has no time on a GPU, so the driver synchronises both ends of the stage.
     "spmm": Program(
         Metric("Timed"),
         ("-mat_type",),
         {name: f"-{name}" for name in ("matrix", "columns", "method", "warmup", "n")},
         {"-matrix": "poisson:32", "-columns": "32", "-method": "petsc", "-warmup": "10", "-n": "20"},
+        matrix_option="-matrix",
     ),
     "arkimex": Program(
         Metric("Timed", "TSStep"),

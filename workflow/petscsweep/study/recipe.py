@@ -1,28 +1,22 @@
 """What one point of a sweep computes: its layout, options and environment."""
 
-import re
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
 from msgspec import Struct
 
-from petscsweep.errors import UserError, suggest
-from petscsweep.logs.events import SET_UP_EVENTS, SYNCHRONISED_EVENTS
-from petscsweep.model import Case, Params, as_text
+from petscsweep.errors import UserError
+from petscsweep.machines.site import Layout, Site
+from petscsweep.model.cells import Case, Params, as_text
+from petscsweep.model.events import SET_UP_EVENTS, SYNCHRONISED_EVENTS
+from petscsweep.model.options import GPU_TIME, Options
 from petscsweep.paths import script_module
-from petscsweep.study import ex13
 from petscsweep.study.backends import can_use_gpu, needs_gpu
-from petscsweep.study.layout import LAYOUT_AXES, Layout, lay_out
-from petscsweep.study.options import Options
-from petscsweep.study.programs import Program
-from petscsweep.study.site import Site
+from petscsweep.study.layout import LAYOUT_AXES, lay_out
+from petscsweep.study.placeholders import fill
+from petscsweep.study.programs import USER_PROGRAM, Program
 from petscsweep.study.values import switch
-
-# `${name}` is the shell's, and `{{name}}` stands for the text `{name}`.
-PLACEHOLDER = re.compile(r"\{(\{[^\W\d]\w*\})\}|(?<!\$)\{([^\W\d]\w*)\}")
-BUILT_IN_PLACEHOLDERS = ("nodes", "ranks", "gpus", "vec_type", "mat_type", "python")
-GPU_TIME = "-log_view_gpu_time"
 
 
 class Recipe(Struct, frozen=True, gc=False):
@@ -74,9 +68,9 @@ class CaseSpec:
         gpu_aware = on_gpu and self._set_gpu_aware(options, params)
         if on_gpu and self.case.metric.event not in (None, *SYNCHRONISED_EVENTS):
             options[GPU_TIME] = None
-        if self.case.program == "ex13":
+        if self.program.mesh_options:
             copies = int(params[self.case.size_axis] or 1) if self.case.scaling == "weak" else 1
-            options |= ex13.mesh_options(options, layout, copies, compiled=bool(self.command))
+            options |= self.program.mesh_options(options, layout, copies, bool(self.command))
         gpu_timed = on_gpu and (GPU_TIME in options or self._metric_needs_gpu_time())
         return Recipe(layout, options, types, on_gpu, gpu_aware, gpu_timed)
 
@@ -89,7 +83,7 @@ class CaseSpec:
 
     def _set_types(self, options: Options, params: Params) -> tuple[str, str]:
         vec, mat = self.backends[as_text(params.get("backend", "cpu"))]
-        if "backend" in params or self.case.program != "command":
+        if "backend" in params or self.program is not USER_PROGRAM:
             for name in self.type_options:
                 options.setdefault(name, vec if name.endswith("vec_type") else mat)
         return (
@@ -100,7 +94,7 @@ class CaseSpec:
     def _uses_gpu(self, types: str, layout: Layout) -> bool:
         if layout.gpus:
             return can_use_gpu(types)
-        if needs_gpu(types) and not self.site.is_local:
+        if needs_gpu(types) and not self.site.is_this_machine:
             raise UserError("a GPU backend needs GPUs: size by gpus or nodes, on a site with gpus_per_node")
         return needs_gpu(types)
 
@@ -127,16 +121,3 @@ class CaseSpec:
             filled,
             named_file and sha256((self.folder / fill(named_file, filled)).read_bytes()).hexdigest(),
         )
-
-
-def placeholders_in(texts: list[str]) -> tuple[str, ...]:
-    return tuple({found[2]: None for text in texts for found in PLACEHOLDER.finditer(text) if found[2]})
-
-
-def fill(text: str, values: dict[str, str]) -> str:
-    def replace(found: re.Match[str]) -> str:
-        if found[2] and found[2] not in values:
-            raise UserError(f"{found[0]} is not an axis of this cell; {suggest(found[2], values)}")
-        return found[1] or values[found[2]]
-
-    return PLACEHOLDER.sub(replace, text) if "{" in text else text

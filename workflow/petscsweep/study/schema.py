@@ -7,7 +7,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, ValidationError
 
 from petscsweep.errors import UserError, suggest
-from petscsweep.model import as_text
+from petscsweep.model.cells import as_text
 from petscsweep.paths import SCHEMAS
 from petscsweep.study.document import Document, Key
 

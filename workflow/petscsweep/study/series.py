@@ -4,16 +4,16 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from petscsweep.measure.options import is_bystander, is_layout, is_solver_option
-from petscsweep.model import Case, Cell, Value
+from petscsweep.model.cells import Case, Cell, Value
+from petscsweep.model.options import is_bystander, is_layout, is_solver_option
+from petscsweep.study.programs import DRIVERS, USER_PROGRAM
 from petscsweep.study.sweep import Sweep
 
 
-def with_included_series(case: Case, sweep: Sweep, cells: list[Cell], label: str) -> Case:
+def with_included_series(case: Case, sweep: Sweep, own: list[Cell]) -> Case:
     """Axes that take a new value at each size move with the size, just as if they had been zipped with it."""
     if not sweep.extra:
         return case
-    own = [cell for cell in cells if cell.case == label]
     fixed = (case.size_axis, *case.size_followers)
     included = dict.fromkeys(axis for factors in sweep.extra for factor in factors for axis in factor[0])
     candidates = [axis for axis in included if axis not in fixed and _may_follow(axis, case)]
@@ -27,8 +27,8 @@ def with_included_series(case: Case, sweep: Sweep, cells: list[Cell], label: str
 
 
 def _may_follow(axis: str, case: Case) -> bool:
-    """ex13 grows its own box. A solver's setting can follow a growing problem, as multigrid's levels do."""
-    if case.scaling == "weak" and case.program != "ex13":
+    """A driver may grow its own mesh. A solver's setting can follow a growing problem, as multigrid's levels do."""
+    if case.scaling == "weak" and not DRIVERS.get(case.program, USER_PROGRAM).mesh_options:
         return not is_layout(axis) and not axis.endswith("_type")
     return is_bystander(axis)
 

@@ -4,23 +4,20 @@ import os
 import re
 from pathlib import Path
 
-from petscsweep.model import Case, Cell
-from petscsweep.study.site import Site
+from petscsweep.machines.schedulers import SCHEDULERS
+from petscsweep.machines.site import Site
+from petscsweep.model.cells import Case, Cell
 from petscsweep.text import digest_of
 
 _ALWAYS = ("setup", "launcher", "launcher_args", "mpiexec", "mpi", "cores_per_node")
 _ON_GPUS = ("gpus_per_node", "gpu_binding", "gpu_order", "gpu_aware_args", "gpu_aware_env", "mps_args")
-# Submit arguments that decide when a job runs, or who hears of it, and not on what.
-_BOOKKEEPING = re.compile(
-    r"(--(account|begin|comment|deadline|dependency|error|exclude|hold|job-name|mail-\w+|nice|(no-)?requeue|output"
-    r"|partition|qos|reservation|time(-min)?|wckey)\b|-[ABGHJNPUWbdeopqtuwx]\b)"
-)
 _SOURCED = re.compile(r"""(?:^|[;&|]\s*)\s*(?:source|\.)\s+["']?([^\s;&|"']+)""", re.MULTILINE)
 
 
 def site_settings(site: Site, folder: Path, *, uses_python: bool) -> dict[str, str]:
     values = {name: getattr(site, name) for name in (*_ALWAYS, *_ON_GPUS)}
-    values["submit_args"] = _without_bookkeeping(site.submit_args)
+    if site.has_queue:
+        values["submit_args"] = _without_bookkeeping(site)
     if uses_python:
         values["python"] = site.python
     return {name: _digest(value, folder) for name, value in values.items() if value}
@@ -34,11 +31,11 @@ def sourced_files(site: Site) -> list[str]:
     return [os.path.expanduser(path) for line in site.setup for path in _SOURCED.findall(line)]
 
 
-def _without_bookkeeping(arguments: tuple[str, ...]) -> list[str]:
+def _without_bookkeeping(site: Site) -> list[str]:
     kept, skipping = [], False
-    for word in arguments:
+    for word in site.submit_args:
         if word.startswith("-"):
-            skipping = bool(_BOOKKEEPING.match(word))
+            skipping = re.split("[= ]", word)[0] in SCHEDULERS[site.scheduler].bookkeeping_flags
         if not skipping:
             kept.append(word)
     return kept

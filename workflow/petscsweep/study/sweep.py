@@ -8,10 +8,11 @@ from math import prod
 from typing import Any
 
 from petscsweep.errors import UserError, nearest_word, suggest
-from petscsweep.model import SIZE_AXES, Params, Value, as_text
+from petscsweep.model.cells import SIZE_AXES, Params, Value, as_text
+from petscsweep.model.options import looks_like_option
 from petscsweep.study.document import Document, Key
 from petscsweep.study.layout import LAYOUT_AXES
-from petscsweep.study.options import looks_like_option, option_name
+from petscsweep.study.options_file import option_name
 from petscsweep.study.values import switch
 
 COMMON_AXES = (*SIZE_AXES, *LAYOUT_AXES, "backend", "gpu_aware_mpi")

@@ -2,9 +2,10 @@
 
 import math
 import re
+from typing import Any
 
 from petscsweep.errors import UserError
-from petscsweep.model import Value, as_text
+from petscsweep.model.cells import Value, as_text
 
 _SWITCH = {
     "true": True,
@@ -43,5 +44,5 @@ def duration(value: Value) -> int:
     return math.ceil(total)
 
 
-def clock(seconds: int) -> str:
-    return f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
+def as_texts(value: Any) -> list[str]:
+    return [as_text(item) for item in (value if isinstance(value, list) else [value])]

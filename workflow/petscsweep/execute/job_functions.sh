@@ -1,0 +1,184 @@
+# shellcheck shell=bash disable=SC2154
+# ---- The same in every job. Needs bash 4, coreutils and grep. ----
+here=$results/jobs/$job
+declare -A layout_fault failed_cells
+launched=0
+
+give_up() {
+    echo "petscsweep: $*" >&2
+    exit 74
+}
+
+# Everything that a run starts carries this mark, even if it leaves its process group.
+# Sets $marked to their ids, and fails if there are none.
+find_marked() {
+    marked=$(exec grep -lszxF "PETSCSWEEP_JOB=$here" /proc/[0-9]*/environ)
+    marked=${marked//[^0-9$'\n']/}
+    [[ $marked ]]
+}
+
+kill_marked() {
+    # shellcheck disable=SC2086
+    find_marked && kill "-$1" $marked 2>/dev/null
+}
+
+# mpiexec waits for children that hold its pipes, even after their parent has ended. For the local site only,
+# and after the report: under a scheduler a healthy rank's parent is a daemon, which has no mark.
+kill_orphans() {
+    local pid parent
+    find_marked
+    for pid in $marked; do
+        parent=$(grep -s '^PPid:' "/proc/$pid/status")
+        grep -qx "${parent##*[[:space:]]}" <<<"$marked"$'\n'$$ || kill -KILL "$pid" 2>/dev/null
+    done
+}
+
+watch_runs() {
+    local beat=0 step cell name part size last_size
+    while sleep "$tick" && kill -0 $$; do
+        echo $((++beat)) >"$here/heartbeat"
+        read -r step cell name < <(tail -n 1 "$here/progress")
+        [[ $step == start ]] || continue
+        size=0
+        for part in $(stat -c %s "$results/cells/$cell/$name".{out,err}); do ((size += part)); done
+        if ((size > max_output)); then
+            echo "stopped output-limit it printed more than $max_output bytes" >>"$results/cells/$cell/$name.info"
+            kill_marked KILL
+        elif ((cores)) && [[ $size == "$last_size" ]]; then
+            tail -c 100000 "$results/cells/$cell/$name.out" | grep -qs '^Object Type  ' && kill_orphans
+        fi
+        last_size=$size
+    done
+    kill_marked KILL
+}
+
+clean_up() {
+    trap '' INT TERM HUP USR2
+    if find_marked; then
+        kill_marked TERM # lets MPI remove its shared memory
+        for _ in {1..20}; do find_marked && sleep 0.1; done
+        kill_marked KILL
+    fi
+    [[ $watcher ]] && kill -KILL "$watcher" 2>/dev/null
+}
+
+begin() {
+    mkdir -p "$here" && echo "job $job_id" >>"$here/progress" || give_up "cannot write in $here"
+    rm -f "$here/ended"
+    [[ -e $here/job.sh ]] || cp "$0" "$here/job.sh" # submitted by hand: tells petscsweep which cells it holds
+    watch_runs </dev/null >/dev/null 2>&1 &
+    watcher=$!
+    disown
+    trap clean_up EXIT
+    trap 'exit 143' INT TERM HUP USR2
+    cd "$workdir" || give_up "cannot enter $workdir"
+}
+
+# limited SECONDS COMMAND...: in the background, so that a signal is acted on at once.
+limited() {
+    PETSCSWEEP_JOB=$here timeout --kill-after=5 "$@" </dev/null &
+    wait $! 2>/dev/null
+}
+
+# When an allocation dies, its runs fail just before this script is told. They must not be blamed.
+await_signal() {
+    sleep "$grace" &
+    wait $!
+}
+
+# layout NAME NODES RANKS GPUS PROBE...: records where the ranks land, and bars the layout if that is wrong.
+layout() {
+    local name=$1 file=$here/placement-$1.txt asked=("$2" "$3" "$4")
+    shift 4
+    limited 120 env "$@" >"$file" 2>&1 || await_signal
+    if ! layout_fault[$name]=$("${check_placement[@]}" "$file" "${asked[@]}"); then
+        [[ ${layout_fault[$name]} ]] || give_up "cannot run ${check_placement[0]}; set python: in the site"
+        require_space
+    fi
+}
+
+require_space() {
+    head -c 1048576 /dev/zero >"$here/space" 2>/dev/null
+    local status=$?
+    rm -f "$here/space"
+    ((status == 0)) || give_up "no space left in $results"
+}
+
+# The recorder writes down what each run is made of. It starts after the setup lines, whose environment it needs.
+start_recorder() {
+    unset IFS
+    coproc recorder { exec "${record_runs[@]}" "$results" "$workdir"; }
+}
+
+# ask_recorder WORDS...: sets the array $answer.
+ask_recorder() {
+    printf '%s\0' $# "$@" >&"${recorder[1]}" && read -ra answer <&"${recorder[0]}" ||
+        give_up "cannot run ${record_runs[*]}; set python: in the site"
+}
+
+# run CELL RUN LIMIT RANKS LAYOUT CODE ABOUT BACKEND TYPES COMMAND...
+run() {
+    local cell=$1 name=$2 limit=$3 ranks=$4 layout=$5 code=$6 about=$7 lacking=$results/jobs/lacks-$8 types=$9
+    local stem=$results/cells/$1/$2 start status ending seconds=0 answer made_of
+    shift 9
+    [[ ${failed_cells[$cell]} || -e $stem.info ]] && return
+    # A run that might not end in time is left pending, for another job.
+    ((wall_time && launched && SECONDS + limit + 10 > wall_time)) && return
+    launched=1
+    [[ -d ${stem%/*} ]] || mkdir -p "${stem%/*}"
+    ask_recorder before "$stem" "$about" "$code" "$@"
+    [[ ${answer[1]#-} ]] && ((ranks > 1)) && set -- "${@:1:answer[2]}" "${answer[1]}" "${@:answer[2]+1}"
+    set -- "$@" "${answer[@]:3}"
+    echo "start $cell $name" >>"$here/progress" || give_up "cannot write in $here"
+    set -o noclobber
+    {
+        printf 'format 1\njob %s\nhost %s\nstarted %(%FT%T%z)T\n' "$job $job_id" "$HOSTNAME" -1
+        printf 'binary %s\nmodules %s\nplacement %s\ncommand' "${answer[0]#-}" "$LOADEDMODULES" \
+            "jobs/$job/placement-$layout.txt"
+        printf ' %q' "$@"
+        echo
+    } >"$stem.info" || give_up "cannot write $stem.info"
+    set +o noclobber
+
+    if [[ ${layout_fault[$layout]} ]]; then
+        ending="stopped ${layout_fault[$layout]}"
+    elif [[ -s $lacking ]]; then
+        ending="stopped missing-backend not launched, because this PETSc said: $(<"$lacking")"
+    else
+        # With more ranks than cores, MPICH's busy waiting would turn seconds into minutes.
+        ((ranks > cores && cores)) && set -- MPIR_CVAR_CH4_PROGRESS_THROTTLE{=1,_NO_PROGRESS_COUNT=10} "$@"
+        start=$SECONDS
+        PETSCSWEEP_RANKS=$ranks limited "$limit" env "$@" >"$stem.out" 2>"$stem.err"
+        status=$?
+        ending="exit $status" seconds=$((SECONDS - start))
+        if ((status && seconds >= limit && (status == 124 || status == 137))); then
+            ending="stopped timeout it was still running at its time_limit of $limit s"
+        fi
+        kill_marked KILL
+        ask_recorder after "$ranks" # of a failed run too, whose outputs must not pass for the next one's inputs
+        made_of="ingredients ${answer[1]:-unknown}"$'\n'"signs ${answer[*]:2}"$'\n'
+        [[ ${answer[0]} == - ]] && require_space
+        if ((status)) || [[ ${answer[0]} == no-report ]]; then
+            require_space
+            [[ $ending == exit* ]] && ((status)) && await_signal
+            grep -hsoaE -m 1 "Unknown (vector|Mat) type( given)?: ($types)\$" "$stem".{err,out} >"$lacking.$job" &&
+                mv "$lacking.$job" "$lacking"
+            rm -f "$lacking.$job"
+            failed_cells[$cell]=1
+        elif [[ ${answer[0]} == alone ]]; then
+            failed_cells[$cell]=1
+        fi
+    fi
+    [[ $ending == stopped* ]] && failed_cells[$cell]=1
+    printf '%sseconds %d\n%s\n' "$made_of" "$seconds" "$ending" >>"$stem.info" || give_up "cannot write $stem.info"
+    echo "end $cell $name" >>"$here/progress"
+}
+
+finish() {
+    echo finished >"$here/ended"
+}
+
+if [[ $1 == --clean-up ]]; then # after this script was itself killed
+    clean_up
+    exit 0
+fi

@@ -1,1 +1,0 @@
-"""From cells to jobs, job scripts and their submission."""

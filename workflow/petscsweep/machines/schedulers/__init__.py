@@ -1,0 +1,14 @@
+"""A scheduler starts jobs, and says which are alive. Each is one file, and one entry here."""
+
+from petscsweep.machines.schedulers.base import Scheduler
+from petscsweep.machines.schedulers.local import Local
+from petscsweep.machines.schedulers.lsf import Lsf
+from petscsweep.machines.schedulers.slurm import Slurm
+from petscsweep.model.cells import Manifest
+
+SCHEDULERS: dict[str, type[Scheduler]] = {"local": Local, "slurm": Slurm, "lsf": Lsf}
+
+
+def scheduler_of(manifest: Manifest) -> type[Scheduler]:
+    """Imported logs have no jobs, so any will do for them."""
+    return SCHEDULERS[manifest.scheduler] if manifest.scheduler else Local

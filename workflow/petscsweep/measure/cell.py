@@ -1,0 +1,200 @@
+"""A cell's result, worked out from the raw files of one attempt."""
+
+from collections.abc import Container, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from petscsweep.machines.schedulers import scheduler_of
+from petscsweep.measure.check import CheckedRun, check_run
+from petscsweep.measure.choice import Choice, Outline, choose
+from petscsweep.measure.diagnoses import diagnose_focus
+from petscsweep.measure.focus import focus_of
+from petscsweep.measure.kernels import kernels_of, time_by_event
+from petscsweep.measure.repeats import Repeats, evidence_of
+from petscsweep.measure.results import CellResult, Measurement
+from petscsweep.measure.sharing import from_placement
+from petscsweep.measure.timing import NoTime
+from petscsweep.model.cells import Cell, Manifest, Metric
+from petscsweep.model.findings import Finding, by_cost, note, warning
+from petscsweep.model.states import Failure, Outcome, Reason
+from petscsweep.store.folder import Folder
+from petscsweep.store.ingredients import UNKNOWN, read_ingredients, vintages, written_by_runs
+from petscsweep.store.ranks import Placement, read_placement
+from petscsweep.store.runs import KERNELS, MAX_TRIES, RunName, RunRecord, read_run, run_labels, run_names
+
+# A run that ends for one of these is launched again, unasked.
+MACHINE_FAULTS = (Reason.NODE_FAILURE, Reason.PREEMPTED)
+
+
+class Attempt:
+    """Reads and checks the runs of one attempt of a cell, by default the newest. `files` are those in `path`."""
+
+    def __init__(self, folder: Folder, manifest: Manifest, cell: Cell, path: str, files: list[str], number: int | None):
+        self.folder, self.manifest, self.cell, self.case = folder, manifest, cell, manifest.cases[cell.case]
+        names = run_names(files)
+        self.newest = names[-1].attempt if names else 1
+        self.number = number or self.newest
+        self.records = {name: read_run(path, str(name)) for name in names if name.label}  # of all attempts
+        self.last_try = {name.label: name for name in self.records if name.attempt == self.number}
+        self.passed: dict[str, CheckedRun] = {}
+        self.failures: dict[str, Failure] = {}
+        self._check(path)
+        # The extra run only adds kernel times, so losing it does not lose the cell.
+        self.failed_label = next((label for label in self.failures if label != KERNELS), None)
+        self.missing = () if self.failed_label else self._missing()
+        self.pool = None if self.failed_label or self.missing else self._pool()
+
+    def _check(self, path: str) -> None:
+        faults: dict[str, int] = {}
+        by_host = scheduler_of(self.manifest).is_this_machine
+        for (attempt, label, _), record in self.records.items():
+            if attempt != self.number or label in self.passed or not record.has_ended:
+                continue
+            checked = check_run(path, record, self.cell, self.case, by_host)
+            if not isinstance(checked, Failure):
+                self.passed[label] = checked
+                self.failures.pop(label, None)
+            elif checked.reason is not Reason.INTERRUPTED:
+                faults[label] = faults.get(label, 0) + 1
+                if checked.reason not in MACHINE_FAULTS or faults[label] >= MAX_TRIES or record.source:
+                    self.failures[label] = checked
+
+    def _missing(self) -> tuple[str, ...]:
+        # An earlier attempt will get no more runs, whatever the study now asks for.
+        if self.number < self.newest and self.passed.keys() - {KERNELS}:
+            return ()
+        wanted = run_labels(self.cell.repeats, self.cell.kernel_run)
+        labels = [label for label in wanted if label not in self.passed and label not in self.failures]
+        tries = {label: name.number_of_try for label, name in self.last_try.items()}
+        return tuple(str(RunName(self.number, label, tries.get(label, 0) + 1)) for label in labels)
+
+    def _pool(self) -> tuple[list[CheckedRun], CheckedRun | None]:
+        """The repeats that are like the newest, and the run with kernel times if it is."""
+        repeats = [run for label, run in self.passed.items() if label != KERNELS]
+        if len(self.passed) == 1:
+            return repeats, None
+        _mend_configure_options(list(self.passed.values()))
+        results = str(self.folder.path)
+        made_of = {name: read_ingredients(results, name) for name in (r.record.made_of for r in self.passed.values())}
+        vintage = vintages(made_of, written_by_runs(results) if len(made_of) > 1 else ())
+
+        def build(run: CheckedRun) -> tuple[str, str]:
+            return run.platform, vintage[run.record.made_of]
+
+        def conditions(run: CheckedRun) -> object:
+            return build(run), run.gpu_timed, run.report.output.unknowns, run.report.output.facts.get("problem")
+
+        timed = self.passed.get(KERNELS)
+        alike = [run for run in repeats if conditions(run) == conditions(repeats[-1])]
+        return alike, timed if timed and build(timed) == build(repeats[-1]) else None
+
+    @property
+    def counted(self) -> list[CheckedRun]:
+        pooled, timed = self.pool or ([], None)
+        return [*pooled, timed] if timed else pooled
+
+    @property
+    def deciding_run(self) -> RunRecord | None:
+        """The one that failed, else the last that passed."""
+        if self.failed_label:
+            return self.records[self.last_try[self.failed_label]]
+        return next((run.record for run in reversed(self.passed.values())), None)
+
+    def last_file(self, files: Container[str]) -> str:
+        """The one to watch beside the folder. Empty while a run is to come or under way."""
+        run = self.deciding_run
+        if self.missing or not run or not all(record.has_ended for record in self.records.values()):
+            return ""
+        return f"{run.name}.out" if f"{run.name}.out" in files else f"{run.name}.info"
+
+    def measure(self, metric: Metric, choice: Choice | None) -> tuple[CellResult, Outline | None]:
+        """`choice` is the case's way to the time to solution. Without one, the cell's own logs decide."""
+        if not self.pool:
+            return self._result(self.failures.get(self.failed_label or ""), self.deciding_run), None
+        repeats = Repeats(*self.pool, metric, on_gpu=_names_a_gpu(self.cell))
+        choice = choice or choose(repeats.outline)
+        try:
+            runs = repeats.runs(choice)
+            typical = repeats.typical(runs)
+            detailed = repeats.timed or typical
+            focus = focus_of(detailed.report, repeats.timing(detailed, choice))
+        except NoTime as error:
+            return self._result(Failure(Reason.NO_METRIC, str(error)), repeats.pooled[-1].record), repeats.outline
+        focus.is_untimed_on_purpose = not self.manifest.is_imported
+        focus.has_set_up_on_purpose = metric.is_default and not choice.benchmark
+        placement = self._placement(typical.record)
+        findings = [
+            *self._findings(repeats.pooled),
+            *from_placement(placement, self.cell, self.manifest.machine),
+            *diagnose_focus(focus),
+        ]
+        measurement = Measurement(
+            typical.record,
+            placement,
+            runs,
+            evidence_of(detailed.report, self.cell, self.case),
+            tuple(sorted(findings, key=by_cost)),
+            tuple(kernels_of(focus, self.cell.unknowns)),
+            time_by_event(focus),
+        )
+        return self._result(None, None, measurement), repeats.outline
+
+    def _result(
+        self, failure: Failure | None, origin: RunRecord | None, timed: Measurement | None = None
+    ) -> CellResult:
+        passed = [run.record for run in self.passed.values()]
+        return CellResult(
+            Outcome.FAILED if failure else Outcome.DONE if timed else Outcome.OPEN,
+            attempt=self.number,
+            attempts=len({name.attempt for name in self.records}),
+            missing=self.missing,
+            seconds=max(
+                (record.seconds or 0 for record in self.records.values() if _shows_length(record)), default=None
+            ),
+            ingredients=tuple({record.made_of: None for record in passed if record.made_of}),
+            started=passed[0].started if passed else "",
+            reason=failure.reason if failure else None,
+            detail=failure.detail if failure else None,
+            packed=msgspec.msgpack.encode(timed or Measurement(origin, self._placement(origin))),
+        )
+
+    def _placement(self, record: RunRecord | None) -> Placement | None:
+        return read_placement(f"{self.folder.path}/{record.placement}") if record and record.placement else None
+
+    def _findings(self, pooled: list[CheckedRun]) -> Iterator[Finding]:
+        repeats = len(self.passed.keys() - {KERNELS})
+        if len(pooled) < repeats:
+            yield warning(
+                "mixed-builds",
+                f"The program, PETSc, machine or input changed between repeats, so {repeats - len(pooled)} of "
+                f"{repeats} runs are left out of the median. Rerun the cell for a full set.",
+            )
+        if failure := self.failures.get(KERNELS):
+            cause = f"{failure.reason}: {failure.detail}"
+            yield warning("gpu-untimed", f"The run for kernel times failed ({cause}). Rerun the cell to have them.")
+        if pooled[-1].parts:
+            yield note("several-reports", pooled[-1].parts)
+        if pooled[-1].record.ingredients == UNKNOWN:
+            message = "Its job could not record what it ran and read, and says why in its output. Rerun the cell."
+            yield warning("unrecorded", message)
+
+
+def _mend_configure_options(runs: list[CheckedRun]) -> None:
+    """Another rank's output can land at the end of that line, and must not make the build look like another."""
+    shortest = min(filter(None, (run.report.configure_options for run in runs)), key=len, default="")
+    for run in runs:
+        own = run.report.configure_options or ""
+        if own != shortest and own.startswith(shortest) and not own[len(shortest) :].startswith(" -"):
+            run.report = replace(run.report, configure_options=shortest)
+
+
+def _names_a_gpu(cell: Cell) -> bool:
+    """All that is known of an imported log in a format with no GPU columns."""
+    return cell.params.get("backend") in ("cuda", "hip") or (bool(cell.gpus) and cell.params.get("backend") != "cpu")
+
+
+def _shows_length(record: RunRecord) -> bool:
+    """A run that crashed early says nothing of how long a whole one takes."""
+    is_whole = record.exit == 0 or (record.stopped is not None and record.stopped.reason is Reason.TIMEOUT)
+    return is_whole and record.seconds is not None

@@ -1,0 +1,40 @@
+"""A cell's part of events.csv."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec.structs import astuple
+
+from petscsweep.logs.records import Event
+from petscsweep.text import csv_lines
+
+if TYPE_CHECKING:
+    from petscsweep.measure.cell import Attempt
+    from petscsweep.measure.check import CheckedRun
+
+EVENT_COLUMNS = ("attempt", "run", "gpu_timed", "stage", "event", *Event.__struct_fields__[2:])
+# Each row starts with this. The cell's own columns take its place, since they change with the study's axes.
+CELL_COLUMNS = "\0"
+
+
+def run_columns(attempt: int, run: "CheckedRun") -> list[object]:
+    return [attempt, run.record.name.partition("-")[2], run.gpu_timed]
+
+
+def event_rows(attempt: "Attempt") -> bytes:
+    lines = []
+    for run in (run for run in attempt.counted if run.report.events):
+        start, events = CELL_COLUMNS + _fields(*run_columns(attempt.number, run)), run.report.events
+        # The JSON encoder prints numbers several times faster than the csv module does.
+        numbers = msgspec.json.encode([astuple(event)[2:] for event in events]).decode()
+        rows = numbers[2:-2].replace("null", "").replace(".0,", ",").split("],[")
+        lines += [
+            f"{start},{_fields(event.stage, event.name)},{row}\n" for event, row in zip(events, rows, strict=True)
+        ]
+    return "".join(lines).encode(errors="replace")
+
+
+@lru_cache(maxsize=4096)
+def _fields(*values: object) -> str:
+    return csv_lines([values])[:-1].replace(CELL_COLUMNS, "")

@@ -1,0 +1,199 @@
+"""Taking snapshots of a results folder. Only the cells whose files have changed are read again."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
+from hashlib import blake2b
+from typing import TYPE_CHECKING
+from zlib import crc32
+
+import msgspec
+
+from petscsweep.files import list_folder, stat_folder
+from petscsweep.measure.cache import Cache, CacheEntry
+from petscsweep.measure.choice import Choice, Outline, choose, merge, timed_by
+from petscsweep.measure.event_rows import event_rows
+from petscsweep.measure.freshness import Freshness
+from petscsweep.measure.results import CellResult
+from petscsweep.measure.snapshot import Snapshot
+from petscsweep.model.cells import DIGEST_LENGTH, Cell, Manifest, Metric
+from petscsweep.model.states import Outcome
+from petscsweep.parallel import spread
+from petscsweep.store.folder import Folder
+from petscsweep.store.ingredients import read_ingredients, written_by_runs
+from petscsweep.store.jobs import JobRecord, last_job_number, open_jobs
+from petscsweep.store.runs import run_names_of
+from petscsweep.text import digest_of
+
+if TYPE_CHECKING:
+    from petscsweep.measure.cell import Attempt
+
+CACHE_FILE = "cache"
+
+
+class Reader:
+    """`metrics`, by case, and `attempt` give another view of the same runs, which is never saved."""
+
+    def __init__(
+        self,
+        folder: Folder,
+        manifest: Manifest,
+        metrics: Mapping[str, Metric] | None = None,
+        attempt: int | None = None,
+    ):
+        self.folder, self.manifest, self.attempt = folder, manifest, attempt
+        own = {label: case.metric for label, case in manifest.cases.items()}
+        self.metrics = {**own, **(metrics or {})}
+        self.is_default_view = self.metrics == own and attempt is None
+        self._cache = Cache(folder.derived / CACHE_FILE)
+        self._cells_path = str(folder.cells)
+        self._cell_folders: dict[str, str] = {}
+        self._seen: set[str] = set()
+        self._freshness: Freshness | None = None
+        self._settings = cache(self._hash_settings)
+
+    def snapshot(
+        self, jobs: Sequence[JobRecord] | None = None, outlines: Mapping[str, Outline] | None = None
+    ) -> Snapshot:
+        """A cell that an earlier snapshot has seen is looked at again only after `forget`.
+
+        `outlines` replace those of the cases, for a comparison that times both its sides alike.
+        """
+        jobs = open_jobs(self.folder) if jobs is None else jobs  # first, so that no run ends unseen in between
+        self._cell_folders = self.folder.cell_folders()
+        cells = {cell.digest: cell for cell in self.manifest.cells}
+        started = {digest: cell for digest, cell in cells.items() if digest in self._cell_folders}
+        self._update([(cell, None) for digest, cell in started.items() if not self._is_unchanged(digest, cell)])
+        self._seen.update(started)
+        outlines = self._time_each_case_alike(started, outlines or {})
+
+        entries = self._cache.entries
+        results = {
+            digest: entries[digest].result if digest in started else _not_run(cell.repeats, cell.kernel_run)
+            for digest, cell in cells.items()
+        }
+        names = {name for own in {result.ingredients for result in results.values()} for name in own}
+        freshness = self._freshness = Freshness(self.folder, self.manifest)
+        causes = ((digest, freshness.causes(cell, results[digest])) for digest, cell in started.items())
+        return Snapshot(
+            manifest=self.manifest,
+            results=results,
+            cell_folders=self._cell_folders,
+            stale={} if self.attempt else {digest: own for digest, own in causes if own},
+            outlines=outlines,
+            timed={label: timed_by(self.metrics[label], outline) for label, outline in outlines.items()},
+            ingredients={name: read_ingredients(str(self.folder.path), name) for name in (*names, "")},
+            written_by_runs=written_by_runs(str(self.folder.path)),
+            job_of={digest: job.name for job in jobs for digest in job.digests},
+            running=frozenset(step.cell[-DIGEST_LENGTH:] for job in jobs if (step := job.run_in_flight())),
+            last_job_number=last_job_number(self.folder),
+            rerun=self.folder.read_rerun(),
+            files=blake2b(b"".join([entries[digest].files for digest in started])).digest(),
+        )
+
+    def forget(self, digests: Iterable[str]) -> None:
+        self._seen.difference_update(digests)
+
+    def look_at(self, cell: Cell) -> CellResult:
+        """One cell as it is now, to show progress. It may be timed by another metric than its case will be."""
+        self._update([(cell, None)])
+        return self._cache.entries[cell.digest].result
+
+    def read_attempt(self, cell: Cell, files: list[str] | None = None) -> "Attempt":
+        from petscsweep.measure.cell import Attempt  # the log readers, which an up-to-date cache never needs
+
+        path = self._path_of(cell)
+        return Attempt(self.folder, self.manifest, cell, path, files or list_folder(path), self.attempt)
+
+    def event_rows(self, cell: Cell) -> bytes:
+        rows = self._cache.rows(cell.digest) if cell.digest in self._cell_folders else b""
+        return event_rows(self.read_attempt(cell)) if rows is None else rows
+
+    def save(self) -> None:
+        if self.is_default_view and self._freshness and self.folder.path.exists():
+            self._freshness.hashes.start_remembering()
+            with suppress(OSError):  # a folder that cannot be written to can still be read
+                if self._cache.has_changed or not self._cache.path.exists():
+                    self._cache.save()
+
+    def _path_of(self, cell: Cell) -> str:
+        return f"{self._cells_path}/{self._cell_folders.get(cell.digest, cell.id)}"
+
+    def _hash_settings(self, label: str, *of_cell: object) -> int:
+        case = self.manifest.cases[label]
+        of_study = self.metrics[label], self.attempt, self.manifest.machine, case.axis_options, case.fixed_options
+        return int(digest_of((of_study, of_cell), 7), 16)
+
+    def _glance(self, cell: Cell, folder: os.stat_result, file: os.stat_result) -> int:
+        settings = self._settings(cell.case, cell.repeats, cell.kernel_run, cell.unknowns)
+        return hash((settings, folder.st_mtime_ns, folder.st_ctime_ns, file.st_size, file.st_mtime_ns))
+
+    def _is_unchanged(self, digest: str, cell: Cell) -> bool:
+        """In two file calls. Raw files are not overwritten, and any other change shows in their folder's date."""
+        entry = self._cache.entries.get(digest)
+        if digest in self._seen or not entry or entry.glance is None:
+            return digest in self._seen
+        path = f"{self._cells_path}/{self._cell_folders[digest]}"
+        try:
+            return entry.glance == self._glance(cell, os.stat(path), os.stat(f"{path}/{entry.last_file}"))
+        except OSError:
+            return False
+
+    def _time_each_case_alike(self, cells: dict[str, Cell], given: Mapping[str, Outline]) -> dict[str, Outline]:
+        """Chooses each case's metric from all its logs, and times again the cells that had been timed by another."""
+        entries = self._cache.entries
+        distinct = {(cell.case, entries[digest].outline, entries[digest].choice) for digest, cell in cells.items()}
+        outlines = {
+            label: merge(
+                msgspec.msgpack.decode(own, type=Outline) for case, own, _ in distinct if own and case == label
+            )
+            for label in self.manifest.cases
+        }
+        if any(outline != outlines[label] for label, outline in given.items()):
+            outlines, self.is_default_view = {**outlines, **given}, False
+        choices = {label: choose(outline) for label, outline in outlines.items()}
+        if others := {(case, own) for case, _, own in distinct if own and own != _encoded(choices[case])}:
+            self._update(
+                [(c, choices[c.case]) for digest, c in cells.items() if (c.case, entries[digest].choice) in others]
+            )
+        return outlines
+
+    def _update(self, work: list[tuple[Cell, Choice | None]]) -> None:
+        for (cell, _), (entry, rows) in zip(work, spread(lambda item: self._read(*item), work), strict=True):
+            self._cache.put(cell.digest, entry, rows)
+
+    def _read(self, cell: Cell, choice: Choice | None) -> tuple[CacheEntry, bytes | None]:
+        path, known = self._path_of(cell), self._cache.entries.get(cell.digest)
+        folder, files = stat_folder(path)  # before they are read, so that a change meanwhile is seen next time
+        versions = [(name, file.st_size, file.st_mtime_ns) for name, file in files.items() if not name.endswith(".err")]
+        settings = self._settings(cell.case, cell.repeats, cell.kernel_run, cell.unknowns)
+        signature = blake2b(repr((settings, versions, len(files))).encode(), digest_size=12).digest()
+        if known and known.files == signature and not choice:
+            entry, rows = known, None
+        else:
+            attempt = self.read_attempt(cell, list(files))
+            result, outline = attempt.measure(self.metrics[cell.case], choice)
+            rows = event_rows(attempt) if self.is_default_view else b""
+            timing = (_encoded(outline), _encoded(choice or choose(outline))) if outline else (b"", b"")
+            entry = CacheEntry(result, signature, None, attempt.last_file(files), *timing, len(rows), crc32(rows))
+        if entry.last_file in files and folder and _is_settled(folder):
+            entry = msgspec.structs.replace(entry, glance=self._glance(cell, folder, files[entry.last_file]))
+        return entry, rows
+
+
+def _is_settled(folder: os.stat_result) -> bool:
+    """A folder could change again within one tick of its file system's clock, and its date would not show it."""
+    tick = 0.02 if folder.st_ctime_ns % 10**9 else 2
+    return time.time() - folder.st_ctime > tick
+
+
+@lru_cache(maxsize=256)
+def _encoded(value: Outline | Choice) -> bytes:
+    return msgspec.msgpack.encode(value, order="deterministic")
+
+
+@cache
+def _not_run(repeats: int, kernel_run: bool) -> CellResult:
+    return CellResult(Outcome.OPEN, missing=run_names_of(1, repeats, kernel_run))

@@ -1,0 +1,62 @@
+"""What a planner is asked and what it answers, and the planner of a full sweep."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import inf
+
+from petscsweep.measure.snapshot import Snapshot
+from petscsweep.model.cells import Cell
+from petscsweep.model.states import Outcome, Status
+from petscsweep.plan.packing import Job, check_budget, pack
+from petscsweep.study.load import Study
+
+
+@dataclass(frozen=True)
+class Request:
+    cells: Sequence[Cell]
+    again: frozenset[str] = frozenset()  # digests of those that start over even if they are finished
+    keep_stale: bool = False
+
+    def is_met(self, snapshot: Snapshot) -> bool:
+        """A cell whose program changed while it ran is stale, and so is not done."""
+        good = (Status.DONE, Status.STALE) if self.keep_stale else (Status.DONE,)
+        return all(snapshot.status(cell) in good for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class JobPlan:
+    jobs: list[Job]
+    new_attempts: Mapping[str, int]  # by digest
+
+
+Planner = Callable[[Study, Snapshot, Request], JobPlan]
+
+
+def plan_sweep(study: Study, snapshot: Snapshot, request: Request) -> JobPlan:
+    """Every run that the cells lack, but for those that are in a job already."""
+    # A rerun that was killed is carried on by the same command, not started over.
+    resumed = snapshot.rerun if snapshot.rerun.keys() == request.again else {}
+    new_attempts, unfinished = {}, []
+    for cell in request.cells:
+        digest, result = cell.digest, snapshot.result(cell)
+        is_free = digest not in snapshot.job_of
+        is_stale = is_free and digest in snapshot.stale
+        is_asked_again = digest in request.again and result.outcome is not Outcome.OPEN
+        if (is_asked_again and result.attempt < resumed.get(digest, inf)) or (is_stale and not request.keep_stale):
+            result = result.next_attempt(cell)
+            new_attempts[digest] = result.attempt
+        elif is_stale:
+            continue
+        if is_free and result.missing:
+            unfinished.append((cell, result))
+    jobs = pack(study, unfinished, snapshot.last_job_number + 1)
+    check_budget(study, jobs)
+    return JobPlan(jobs, new_attempts)
+
+
+def failed_cells(snapshot: Snapshot, cells: Sequence[Cell]) -> list[Cell]:
+    """Or, if a rerun was killed before it had finished, the cells that it had taken on."""
+    taken = [cell for cell in cells if cell.digest in snapshot.rerun]
+    if any(snapshot.result(cell).outcome is Outcome.OPEN for cell in taken):
+        return taken
+    return [cell for cell in cells if snapshot.result(cell).outcome is Outcome.FAILED]

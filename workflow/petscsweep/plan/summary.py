@@ -1,0 +1,38 @@
+"""A plan in words: what it costs, and what to know before it is launched."""
+
+from collections.abc import Iterator
+
+from petscsweep.measure.snapshot import Snapshot
+from petscsweep.plan.packing import state_cost
+from petscsweep.plan.planner import JobPlan, Request
+from petscsweep.study.load import Study
+from petscsweep.text import joined
+
+
+def summary(study: Study, snapshot: Snapshot, request: Request, plan: JobPlan) -> str:
+    site = study.site
+    lines = [state_cost(study, plan.jobs) if plan.jobs else "Nothing new to launch"]
+    if snapshot.job_of:
+        lines.append(f"Already submitted: {', '.join(sorted(set(snapshot.job_of.values())))}")
+    if plan.jobs and site.retired:
+        lines.append(f"Note: {site.name} was retired on {site.retired}")
+    on_gpus = [work.cell for job in plan.jobs for work in job.work if work.cell.on_gpu and work.cell.gpus]
+    if site.gpu_vendor == "nvidia" and not site.has_mps and any(cell.ranks != cell.gpus for cell in on_gpus):
+        lines.append("Note: ranks will share a GPU and the site has no mps_args; without MPS they take turns on it")
+    if site.gpu_vendor == "amd" and any(cell.params.get("backend") == "cuda" for cell in on_gpus):
+        lines.append(f"Note: {site.name} has AMD GPUs, where backend cuda will fail; use hip or kokkos")
+    return "\n".join([*lines, *_stale_notes(snapshot, request, plan)])
+
+
+def _stale_notes(snapshot: Snapshot, request: Request, plan: JobPlan) -> Iterator[str]:
+    """Cells that are not selected count too, because they share series with those that are."""
+    cases = {cell.case for cell in request.cells}
+    related = (cell.digest for cell in snapshot.manifest.cells if cell.case in cases)
+    stale = [d for d in related if d in snapshot.stale and d not in snapshot.job_of and d not in request.again]
+    for is_renewed, fate in (
+        (True, "They are measured again, as a new attempt; --keep-stale leaves them"),
+        (False, "They are left as they are, and share no median or series with new runs"),
+    ):
+        if own := [digest for digest in stale if (digest in plan.new_attempts) == is_renewed]:
+            causes = joined(cause for digest in own for cause in snapshot.stale[digest])
+            yield f"{len(own):,} cell(s) are stale: {causes}. {fate}"

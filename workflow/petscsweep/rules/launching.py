@@ -1,0 +1,90 @@
+"""The launch as Snakemake foresees it, and as it is then carried out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from petscsweep.errors import UserError
+from petscsweep.locate import find_cell
+from petscsweep.plan.packing import Job
+from petscsweep.plan.planner import Request
+from petscsweep.plan.summary import summary
+from petscsweep.rules.settings import Settings
+from petscsweep.runner import Runner
+from petscsweep.study.expression import select
+from petscsweep.study.load import Study, load_study
+from petscsweep.text import digest_of
+
+
+class Preview:
+    """What would be launched now. The launch plans again, since another rule may first rebuild a program."""
+
+    def __init__(self, study: Study, settings: Settings, dag: Any, launch_output: str) -> None:
+        self.runner = runner = Runner(study, dry_run=True)
+        cells = select(select(runner.manifest.cells, settings.where), settings.rerun)
+        named, forced = self.cells_among(dag.targetfiles), self.cells_among(dag.forcefiles)
+        if named and len(named) == len(dag.targetfiles) and not dag.targetrules:
+            cells = [cell for cell in cells if cell.digest in named]
+        is_forced = launch_output in dag.forcefiles or any(launch_output in rule.output for rule in dag.forcerules)
+        again = (cell.digest for cell in cells if is_forced or settings.rerun or cell.digest in forced)
+        self.request = Request(cells, frozenset(again), settings.keep_stale)
+        plan = runner.plan(self.request)
+        self.jobs = {job_key(runner, job): job for job in plan.jobs}
+        self.summary = summary(study, runner.snapshot, self.request, plan)
+        self.is_settled = not runner.has_work(self.request, plan) and self.request.is_met(runner.snapshot)
+
+    def cells_among(self, paths: Iterable[str]) -> set[str]:
+        runner, digests = self.runner, set()
+        for path in map(Path, paths):
+            if path.absolute().parent == runner.folder.cells:
+                cell = find_cell(path.name, runner.manifest.cells)
+                if path.name != runner.snapshot.folder_of(cell):
+                    raise UserError(f"{path}: name the cell's whole folder, {runner.snapshot.folder_of(cell)}")
+                digests.add(cell.digest)
+        return digests
+
+
+def job_key(runner: Runner, job: Job) -> str:
+    """The same for two jobs only if their scripts are."""
+    work = [(work.cell.digest, work.runs) for work in job.work]
+    return f"{job.name}.{digest_of((runner.study.document.data, runner.study.site, job.wall_time, work), 6)}"
+
+
+@dataclass
+class JobText:
+    """Made only if a rule's message or template asks for it."""
+
+    runner: Runner
+    job: Job | None  # None for a job of an earlier launch
+
+    @property
+    def launch_lines(self) -> str:
+        return self.runner.commands.launch_lines(self.job) if self.job else "It was submitted earlier."
+
+    @property
+    def script(self) -> str:
+        return self.runner.scripts.render(self.job) if self.job else "# The script is in the results, under jobs/.\n"
+
+
+@dataclass
+class Order:
+    """What the launch rule's process is told."""
+
+    study: Path
+    digests: list[str]
+    again: frozenset[str]
+    keep_stale: bool
+    scripts: dict[str, str]  # files, by job key
+    summary: str
+
+
+def launch(order: Order) -> None:
+    runner, chosen = Runner(load_study(order.study), dry_run=False), set(order.digests)
+    request = Request([cell for cell in runner.manifest.cells if cell.digest in chosen], order.again, order.keep_stale)
+
+    def script_of(job: Job) -> str:
+        file = order.scripts.get(job_key(runner, job))
+        return Path(file).read_bytes().decode() if file else runner.scripts.render(job)
+
+    runner.launch(request, runner.plan(request), script_of=script_of)

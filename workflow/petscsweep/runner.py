@@ -1,0 +1,117 @@
+"""The one loop: take a snapshot, plan, execute, and again until the plan is empty."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import msgspec
+
+from petscsweep.errors import UserError
+from petscsweep.execute.commands import Commands
+from petscsweep.execute.inputs import Inputs
+from petscsweep.execute.script import ScriptWriter
+from petscsweep.execute.tracker import Tracker
+from petscsweep.files import write_file
+from petscsweep.locate import manifest_of
+from petscsweep.measure.reader import Reader
+from petscsweep.plan.packing import Job, state_cost
+from petscsweep.plan.planner import JobPlan, Planner, Request, plan_sweep
+from petscsweep.plan.summary import summary
+from petscsweep.store.folder import Folder
+from petscsweep.store.jobs import last_job_number
+from petscsweep.store.runs import attempt_mark
+from petscsweep.study.load import Study
+
+
+class Runner:
+    """One command's work on a study. Nothing is written before `launch`, so a dry run just never calls that."""
+
+    def __init__(self, study: Study, *, dry_run: bool, planner: Planner = plan_sweep) -> None:
+        self.study, self.planner, self.commands = study, planner, Commands(study)
+        self.folder, self.manifest = Folder.named(study.name), manifest_of(study)
+        self._is_locked = not dry_run and self.folder.path.exists()
+        if self._is_locked:
+            self.folder.lock()  # before its state is read
+        self.tracker = Tracker(self.folder, self.manifest)
+        if dry_run:
+            self.tracker.leave_out_dead()
+        else:
+            self.tracker.look_once()
+        self.reader = Reader(self.folder, self.manifest)
+        self.snapshot = self.reader.snapshot(self.tracker.jobs)
+        self.scripts = ScriptWriter(self.commands, self.folder, self.snapshot)
+
+    def plan(self, request: Request) -> JobPlan:
+        return self.planner(self.study, self.snapshot, request)
+
+    def has_work(self, request: Request, plan: JobPlan) -> bool:
+        return bool(plan.jobs) or any(cell.digest in self.snapshot.job_of for cell in request.cells)
+
+    def launch(
+        self, request: Request, plan: JobPlan, *, detach: bool = False, script_of: Callable[[Job], str] | None = None
+    ) -> None:
+        """Leaves `snapshot` up to date, even after an error."""
+        inputs = Inputs(self.commands, self.folder, plan.jobs)
+        inputs.check()
+        self.folder.lock()
+        if not self._is_locked and last_job_number(self.folder):
+            raise UserError(f"another petscsweep submitted jobs for {self.folder.path} just now; run this again")
+        self.folder.write_manifest(self.manifest)
+        print(summary(self.study, self.snapshot, request, plan), file=sys.stderr)
+        try:
+            if self.has_work(request, plan):
+                self.reader.save()  # with the hashes of large files, which the jobs then need not read
+                inputs.prepare()
+                self._open_attempts(request, plan)
+                self._loop(request, plan, detach, script_of or self.scripts.render)
+        finally:
+            self.reader.save()
+        if request.again or len(request.cells) == len(self.manifest.cells):
+            self.folder.rerun_file.unlink(missing_ok=True)
+
+    def _open_attempts(self, request: Request, plan: JobPlan) -> None:
+        if request.again:
+            results = self.snapshot.results
+            attempts = {digest: plan.new_attempts.get(digest, results[digest].attempt) for digest in request.again}
+            write_file(self.folder.rerun_file, msgspec.json.encode(attempts))
+        for digest, attempt in plan.new_attempts.items():
+            Path(self.folder.cells, self.snapshot.cell_folders[digest], attempt_mark(attempt)).touch()
+        if plan.new_attempts:
+            self._look_again(plan.new_attempts)
+
+    def _loop(self, request: Request, plan: JobPlan, detach: bool, script_of: Callable[[Job], str]) -> None:
+        from petscsweep.execute.controller import Controller
+        from petscsweep.execute.progress import Progress
+
+        progress = Progress(request.cells, self.snapshot, self.reader.look_at)
+        controller = Controller(self.study.site, self.tracker, progress, script_of)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._leave)
+        try:
+            while (ended := controller.advance(plan.jobs, detach=detach)) is not None:
+                self._look_again(ended)
+                # No cell starts over twice, so that a program which keeps changing cannot keep this going.
+                rest = [cell for cell in request.cells if cell.digest not in controller.held]
+                plan = self.plan(Request(rest, keep_stale=True))
+                if any(not ended.isdisjoint(job.digests) for job in plan.jobs):
+                    progress.say(f"Still to do: {state_cost(self.study, plan.jobs)}")
+            if controller.waiting:
+                progress.say(f"{len(controller.waiting)} more job(s) do not fit in the queue yet; run this again later")
+        finally:
+            progress.close()
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            # After an error, or with the jobs of other cells, runs may have ended since the last snapshot.
+            if self.tracker.jobs or plan.jobs:
+                self._look_again(digest for digest, result in self.snapshot.results.items() if result.missing)
+
+    def _look_again(self, digests: Iterable[str]) -> None:
+        self.reader.forget(digests)
+        self.snapshot = self.reader.snapshot(self.tracker.jobs)
+
+    def _leave(self, number: int, _frame: object) -> None:
+        """Every file is whole at every moment, so there is nothing to unwind."""
+        os.write(2, f"\n{self.tracker.scheduler.leave()}. The same command carries on from here.\n".encode())
+        os._exit(128 + number)

@@ -30,6 +30,7 @@ def test_a_wheel_and_a_git_url_install_the_same_and_it_runs_in_an_empty_folder(w
     assert from_git and from_git == install("--force-reinstall", "--no-deps", next(scratch.glob("*.whl")))
     shutil.rmtree(clone)
 
+    work.env["PYTHONDONTWRITEBYTECODE"] = ""
     petscsweep = (venv / "bin/petscsweep",)
     work("run", program=petscsweep)
     assert [row["status"] for row in work.table(name="demo")] == ["done"] * 6

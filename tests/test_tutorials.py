@@ -7,6 +7,7 @@ import pytest
 
 from building import build_tutorials
 
+pytestmark = pytest.mark.xdist_group("tutorials")  # one worker builds them
 LINEAR = ("PCSetUp", "KSPSolve")
 
 

@@ -14,7 +14,7 @@ _TAG = re.compile(
     r"(?:\s[^<>]{0,2000})?/?>",
     re.IGNORECASE,
 )
-_HTML_SIGNS = ("<br", "<BR", "<pre", "<PRE", "<div", "<p>", "<p ", "<code", "&nbsp;", "&gt; ")
+_HTML_SIGNS = {"<": re.compile("<(?:br|BR|pre|PRE|div|p[> ]|code)"), "&": re.compile("&(?:nbsp;|gt; )")}
 _QUOTE = re.compile(r"^(?:[ \t]{0,16}>)++ ?", re.MULTILINE)
 _SOFT_BREAK = re.compile(r"=\n(?<!==\n)")
 _QUOTE_SIGN = re.compile(r">(?<!\S>)")
@@ -23,17 +23,23 @@ _RANK_LABEL = re.compile(r" *(?:\[\d+(?:,\d+)?\](?:<std\w+>)?:?|\d+:)")
 
 
 def clean(text: str) -> str:
-    if _SOFT_BREAK.search(text) and ("=20" in text or "=3D" in text or "quoted-printable" in text):
+    if _has(text, "=", _SOFT_BREAK) and ("=20" in text or "=3D" in text or "quoted-printable" in text):
         text = quopri.decodestring(text.encode()).decode(errors="replace")
-    if ("<" in text or "&" in text) and any(sign in text for sign in _HTML_SIGNS):
+    if any(_has(text, start, sign) for start, sign in _HTML_SIGNS.items()):
         text = html.unescape(_TAG.sub("", _BREAK.sub("\n", text)))
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
     if not text.isascii():
         text = text.replace("\xa0", " ").replace("\u200b", "").replace("\N{MINUS SIGN}", "-")
-    if _QUOTE_SIGN.search(text):
+    if _has(text, ">", _QUOTE_SIGN):
         text = _QUOTE.sub("", text)
     return _without_prefix(text)
+
+
+def _has(text: str, start: str, sign: re.Pattern[str]) -> bool:
+    """Finding one character is many times faster than a pattern's own search."""
+    first = text.find(start)
+    return first >= 0 and bool(sign.search(text, first, text.rfind(start) + 10))
 
 
 def _without_prefix(text: str) -> str:

@@ -39,12 +39,12 @@ def _open_report(text: str) -> int | None:
 
 
 def _chunks(path: str | PathLike[str]) -> Iterator[str]:
-    with open(path, "rb") as raw, xopen(raw, "rb", threads=0) as stream:
+    with open(path, "rb", 1 << 13) as raw, xopen(raw, "rb", threads=0) as stream:
         try:
             wide = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # type: ignore[attr-defined]
-            text = TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig", errors="replace")
+            text = TextIOWrapper(stream, "utf-16" if wide else "utf-8", errors="replace")
             while chunk := text.read(1 << 16):
-                yield chunk
+                yield chunk.removeprefix("\ufeff")
         except (EOFError, zlib.error, LZMAError, OSError) as error:
             if getattr(error, "errno", None):
                 raise

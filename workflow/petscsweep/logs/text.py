@@ -24,6 +24,7 @@ _FLOP = re.compile(rf"Flops?:\s+{_NUMBER}\s+\S+\s+{_NUMBER}\s+({_NUMBER})\s")
 _SHARE = r"\s+(-?\d\.\d{3,4}e[+-]\d\d)\s*[-\d.a-z]+%"
 _STAGE = re.compile(rf"(?<!\S)\d{{1,9}}:\s++([^%]{{0,300}}?|[^\n]{{0,300}}?)\s*+:{_SHARE * 5}")
 _HEADING = re.compile(r"Event\s+Count\s+Time\s+\(sec\)(.{0,600}?)(?:-{30}|--- Event Stage)", re.DOTALL)
+_ROW_SIGN = re.compile(r"e[+-]\d\d\s+-?\d\.\de[+-]\d\d")
 _TABLE_ENDS = ("Object Type", "Memory usage is given", "Average time to get", "PETSc Option Table entries")
 _OPTIONS = re.compile(r"#(?:No PETSc Option Table entries|PETSc\s+Option\s+Table\s+entries:)")
 _OPTIONS_END = re.compile(r"#End\s+of?\s+PETSc\s+Option\s+Table\s+entries")
@@ -60,7 +61,7 @@ def has_rows(text: str) -> bool:
 
 def _first_row_sign(text: str, start: int) -> int:
     """Skips, far faster than the row pattern can, the text that cannot hold a row."""
-    found = re.compile(r"e[+-]\d\d\s+-?\d\.\de[+-]\d\d").search(text, start)
+    found = _ROW_SIGN.search(text, start)
     return max(start, found.start() - 200) if found else len(text)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from petscsweep.machines import environment
 from petscsweep.paths import PACKAGE
-from support import Workspace
+from support import SHARED_LOGS, Workspace, require
 
 # Tests share the cores, and MPICH's busy waiting would turn seconds into minutes.
 os.environ |= {"MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "10"}
@@ -39,3 +39,8 @@ def petsc():
     """The bin folder of the real PETSc and MPICH that the local site installs."""
     environment.install()
     return environment.prefix() / "bin"
+
+
+@pytest.fixture
+def shared_logs():
+    require(SHARED_LOGS.is_dir(), f"other people's logs, in {SHARED_LOGS}")

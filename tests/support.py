@@ -17,7 +17,7 @@ PROGRAM = [sys.executable, str(ROOT / "tests" / "stand_ins" / "program.py")]
 # One rank started directly, so that tests of the bookkeeping need neither MPI nor PETSc.
 DIRECT = {"extends": "local", "launcher": "none", "python": sys.executable}
 
-needs_shared_logs = pytest.mark.skipif(not SHARED_LOGS.is_dir(), reason="other people's logs are not in this checkout")
+needs_shared_logs = pytest.mark.usefixtures("shared_logs")
 
 
 def require(present, what):

@@ -2,7 +2,9 @@
 
 import pytest
 
+from petsc_printer import row
 from petscsweep import read_log
+from petscsweep.measure.diagnoses import DIAGNOSES
 from support import DATA, SHARED_LOGS, needs_shared_logs
 
 H200 = DATA / "h200"
@@ -29,6 +31,42 @@ def warnings(path):
 def test_runs_on_an_h200(name, expected):
     found = warnings(H200 / f"{name}.txt")
     assert {finding.code: finding.event for finding in found} == expected and len(found) == len(expected)
+
+
+def edited(start, old, new):
+    """A healthy H200 log, changed in the last line that starts so. It stands for a fault that no run there had."""
+    text = (H200 / "ex13_cuda_refine5_ranks1.txt").read_text()
+    at = text.rindex(f"\n{start}")
+    return text[:at] + text[at:].replace(old, new, 1)
+
+
+DEBUG_BANNER = "      #   This code was compiled with a debugging option.      #\n"
+UPLOAD = row("MatCUSPARSCopyTo", 1, 0.1, gpu=(0, 1, 1540, 0, 0, 0))
+# code -> a log, and what the finding says of it
+EXAMPLES = {
+    "gpu-copies": ((H200 / "spmm_cuda_ranks2.txt").read_text(), "copies 32 MB from GPU to host on each of its 20 calls"),
+    "comm-bound": ((H200 / "ex13_cuda_refine4_ranks4.txt").read_text(), "most of it in VecTDot"),
+    "no-gpu-aware-mpi": ((H200 / "ex13_cuda_refine4_ranks4.txt").read_text(), "the halo goes through host memory"),
+    "imbalance": ((H200 / "ex13_cpu_refine4_ranks8.txt").read_text(), "as long on the slowest rank"),
+    "unused-option": ((H200 / "ex13_cpu_refine4_ranks8.txt").read_text(), "-dm_vec_typ"),
+    "latency-bound": ((H200 / "ex13_cuda_refine2_ranks1.txt").read_text(), "mostly launch latency"),
+    "gpu-untimed": ((H200 / "ex13_cuda_refine4_ranks1_untimed.txt").read_text(), "-log_view_gpu_time"),
+    "cpu-fallback": (edited("MatMult ", "0.00e+00 100", "0.00e+00  5"), "MatMult does 5% of its flop on the GPU"),
+    "kernel-anomaly": (edited("VecAXPY ", "225686", " 22568"), "VecAXPY moves 271 GB/s on the GPU, 0.10 of VecPointwiseMult"),
+    "no-warmup": (edited("VecAYPX", "VecAYPX", f"{UPLOAD}\nVecAYPX"), "1,540 MB to the GPU"),
+    "debug-build": (edited("Event   ", "Event", f"{DEBUG_BANNER}Event"), "--with-debugging=0"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("code", EXAMPLES)
+def test_each_diagnosis_on_the_projects_own_logs(tmp_path, code):
+    text, words = EXAMPLES[code]
+    (tmp_path / "run.log").write_text(text)
+    assert [words in finding.message for finding in warnings(tmp_path / "run.log") if finding.code == code] == [True]
+
+
+def test_every_diagnosis_has_an_example():
+    assert {diagnosis.__name__.replace("_", "-") for diagnosis in DIAGNOSES} == EXAMPLES.keys()
 
 
 def test_a_misspelt_option_gets_a_suggestion():

@@ -35,20 +35,71 @@ def blocks(page):
     return re.findall(r"^```(.*)\n((?s:.*?))^```$", page.read_text(), re.MULTILINE)
 
 
+def as_pattern(shown):
+    """Blanks, and the times in a table's rows, may differ. `...` stands for any text. A line may go on beyond what is shown."""
+    number = r"\d+\.\d+(?:e-\d+)?|\d+%"
+    lines = []
+    for line in shown.splitlines():
+        is_row = " done " in line
+        words = [
+            ".*?" if word == "..." else r"\S+" if is_row and re.fullmatch(number, word) else re.escape(word)
+            for word in line.split()
+        ]
+        lines.append(r"\s*".join(words))
+    return re.compile(".*?".join(lines), re.DOTALL)
+
+
+# What a command must print, where the manual does not show it.
+PRINTS = {
+    "init": r"^Wrote \S+\.yaml",
+    "sites": r"frontier",
+    "plan": r"\d+ runs? of \d+ cells? in \d+ jobs?|\"command\": \[",
+    "run": r"Results are in results/\S+: scaling.csv, events.csv, report.html|node-hours",
+    "rerun": r"Results are in results/|nothing to rerun",
+    "status": r"^\S+: \d+ (pending|done)",
+    "cancel": r"has no job in the queue",
+    "table": r"\d\.\d",
+    "report": r"^Wrote \S+report.html, and \d+ plots",
+    "compare": r"^From A = .*\n.*verdict",
+    "parse": r"MatMatMultNum",
+    "diagnose": r"warning: [a-z-]+",
+    "import": r"Results are in results/\S+: scaling.csv",
+    "snakemake": r"Job stats",
+}
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name)
 def test_a_page_can_be_followed(work, petsc, page):
     shutil.copytree(DATA / "h200", work.path / "logs")
     work.command("app", f'exec {shlex.join(PROGRAM)} "$@"')
     shutil.copy(work.path / "bin/app", work.path)
+    printed = ""
     for kind, text in blocks(page):
-        commands = [shlex.split(line, comments=True)[1:] for line in text.splitlines() if kind.startswith("sh")]
-        if kind == "yaml":
+        if kind in ("yaml", "python") and text.startswith("# "):
             (work.path / text.split()[1]).write_text(text)
         elif kind == "python":
-            assert work("-c", text, program=(sys.executable,)).out
-        for words in commands:
-            # What needs the real cluster is only previewed. test_slurm.py runs the same commands.
-            assert work(*words, *["-n"] * (kind == "sh cluster" and "run" in words[0])).out
+            printed = work("-c", text, program=(sys.executable,)).out
+        elif kind == "text":
+            assert as_pattern(text).search(printed), printed
+        elif kind.startswith("sh"):
+            printed = "".join(follow(work, shlex.split(line, comments=True), kind) for line in text.splitlines())
+
+
+def follow(work, command, kind):
+    program, *words = command
+    if program == "snakemake" and not (work.path / "Snakefile").exists():
+        words += ["-s", work.snakefile]  # as in a checkout
+    if kind == "sh cluster" and "run" in words[0]:
+        words.append("-n")  # test_slurm.py really runs the same commands
+    done = work(*words, program=(sys.executable, "-m", program))
+    assert re.search(PRINTS[words[0] if program == "petscsweep" else program], done.out + done.err), done.out
+    return done.out
+
+
+def test_a_wrong_word_or_count_in_the_manual_is_noticed():
+    printed = "ranks  status  time\n    2  done    0.0312\n"
+    assert as_pattern("ranks status ...\n2 done 0.5").search(printed)
+    assert not as_pattern("2 failed 0.5").search(printed) and not as_pattern("4 done 0.5").search(printed)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

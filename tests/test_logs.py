@@ -287,6 +287,33 @@ def test_parse_names_the_files_it_cannot_read_and_goes_on(work):
     work("parse", "empty", status=2)
 
 
+def test_the_log_summary_of_2010(read):
+    text = printer.report(
+        {"Main Stage": (2.0, [printer.row("MatMult", 40, 1.5, flop=3e6, packed=True)])}, ranks=4, version="3.1.0"
+    )
+    old = text.replace("4 processes, by user on", "4 processors, by user").replace("PETSc Release", "Petsc Release")
+    (found,) = read(old.replace("-log_view", "-log_summary").replace("     Flop   ", "     Flops  "))
+    assert (found.version, found.ranks, found.date, found.complete) == ("3.1.0", 4, "Sat Jan 2 13:31:37 2027", True)
+    assert (found.event("Main Stage", "MatMult").count, found.event("Main Stage", "MatMult").time) == (40, 1.5)
+
+
+@pytest.mark.parametrize(
+    ("said", "reason"),
+    [
+        ("slurmstepd: error: *** STEP 7.0 ON n1 CANCELLED AT 2027-01-02T10:00:00 DUE TO TIME LIMIT ***", "timeout"),
+        ("TERM_RUNLIMIT: job killed after reaching LSF run time limit.", "timeout"),
+        ("slurmstepd: error: Detected 1 oom-kill event(s) in StepId=7.0.", "out-of-memory"),
+        ("[0]PETSC ERROR: Caught signal number 15 Terminate", "cancelled"),
+        ((DATA / "h200/fail_unknown_type.txt").read_text(), "petsc-error"),
+    ],
+    ids=lambda text: text[:14],
+)
+def test_the_cause_of_death_in_a_file_with_no_report(tmp_path, said, reason):
+    (tmp_path / "run.log").write_text(f"Solving\n{said}\n")
+    log = read_file(tmp_path / "run.log")
+    assert not log.reports and log.failure.reason == reason
+
+
 @needs_shared_logs
 def test_the_public_logs_agree_with_their_model_labelled_values():
     for name, expected in json.loads((SHARED_LOGS / "public/expected.json").read_text()).items():

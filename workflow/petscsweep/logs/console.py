@@ -1,7 +1,7 @@
 """What a run prints besides its report: sizes, iteration counts, and how it died."""
 
 import re
-from collections import Counter, deque
+from collections import deque
 
 import msgspec
 
@@ -10,7 +10,7 @@ from petscsweep.model.states import Failure, Reason
 from petscsweep.paths import script_module
 
 KEPT_SOLVES = 10_000
-ENDING = 2000  # characters before a report, in which a program sums up its result
+TAIL = 2000  # characters before a report, in which a program sums up its result
 
 _UNKNOWNS = re.compile(r"Number equations N = (\d{1,18})\s")
 _FACTS = re.compile(r"petscsweep: (\{[^\n]{0,4000}\})")
@@ -62,15 +62,15 @@ class Console:
         self._reset()
 
     def _reset(self) -> None:
-        self.ending = ""
+        self.tail = ""
         self.unknowns: int | None = None
         self.facts: dict[str, Fact] = {}
         self.iterations: deque[str] = deque(maxlen=KEPT_SOLVES)
-        self.endings = Counter[tuple[str, str, str]]()
+        self.endings: dict[tuple[str, str, str], int] = {}
         self.other_divergences: dict[str, None] = {}
 
     def feed(self, text: str) -> None:
-        self.ending = self.ending[-ENDING:] + text[-ENDING:]
+        self.tail = self.tail[-TAIL:] + text[-TAIL:]
         for unknowns in _UNKNOWNS.findall(text):
             self.unknowns = int(unknowns)
         for facts in _FACTS.findall(text):
@@ -89,14 +89,14 @@ class Console:
             if prefix and script_module("solver_watch").is_inner(prefix):
                 continue
             solver = "eps" if eigen else _SOLVERS[kind]
-            self.endings[solver, prefix, reason] += 1
+            self.endings[solver, prefix, reason] = self.endings.get((solver, prefix, reason), 0) + 1
             if solver == "ksp" and iterations:
                 self.iterations.append(iterations)
 
     def _blown_up(self) -> str | None:
-        if "nan" not in self.ending.lower() and "inf" not in self.ending.lower():
+        if "nan" not in (words := self.tail.lower()) and "inf" not in words:
             return None
-        last = next((line for line in reversed(self.ending.split("\n")) if _RESULT.search(line)), "")
+        last = next((line for line in reversed(self.tail.split("\n")) if _RESULT.search(line)), "")
         return next((result[0] for result in _RESULT.finditer(last) if result[1]), None)
 
     def look_for_death(self, text: str) -> None:

@@ -53,7 +53,8 @@ def _lines(blocks: Iterable[str]) -> Iterator[str]:
 
 
 def _read_text(blocks: Iterable[str], events: bool) -> Log:
-    console, reports = Console(), list[Report]()
+    console = Console()
+    reports: list[Report] = []
     line, last_line = 1, ""
     for index, block in enumerate(blocks):
         # Pasted text is short, so the bulk of a huge file is spared the search for it.
@@ -73,5 +74,7 @@ def _read_text(blocks: Iterable[str], events: bool) -> Log:
         if not (reports and reports[-1].complete and "ERROR" not in text):
             console.look_for_death(text)
             last_line = last_words(text) or last_line
-    outputs = [*(report.output for report in reports), console.take_output()]
-    return Log(reports, console.failure, last_line, next((o.diverged for o in outputs if o.diverged), None))
+    diverged = next((report.output.diverged for report in reports if report.output.diverged), None)
+    if not diverged and (console.endings or console.other_divergences):
+        diverged = console.take_output().diverged
+    return Log(reports, console.failure, last_line, diverged)

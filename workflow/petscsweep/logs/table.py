@@ -90,7 +90,7 @@ class EventTable:
         for line in text.split("\n"):
             if "Event" in line and (heading := STAGE_HEADING.search(line)):
                 self.enter(heading[1].partition(" -----")[0])
-            elif _PART_OF_ROW.search(line, 0, 400) and "%" not in line:
+            elif "." in line and _PART_OF_ROW.search(line, 0, 400) and "%" not in line:
                 self.report(position, "cannot read this row")
             position += len(line) + 1
 

@@ -1,6 +1,7 @@
 """The text report: header, stage summary, event table, options and build."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -141,7 +142,6 @@ def _read_footer(text: str, start: int) -> tuple[dict[str, Any], int | None]:
     closing = opening if opening[0].startswith("#No") else _OPTIONS_END.search(text, opening.end())
     body = text[opening.end() : closing.start() if closing else text.rfind("\n")]
     after = text[closing.end() :] if closing else ""
-    configure = _CONFIGURE.search(after)
     unused = [found for found in _UNUSED.finditer(after) if "ERROR" not in after[found.start() - 12 : found.start()]]
     is_garbled = bool(_FOREIGN_LINE.search(body))
     if is_garbled and _SOURCE.search(body):  # -options_left prints the table again, so each entry has two chances
@@ -149,20 +149,22 @@ def _read_footer(text: str, start: int) -> tuple[dict[str, Any], int | None]:
     footer = {
         "options": _read_options(body),
         "options_garbled": is_garbled,
-        "configure_options": configure and " ".join(configure[1].split()),
         "unused_options": {found[1]: found[2] for found in unused},
     }
-    return footer | _read_sizes(after, footer["configure_options"]), closing and closing.end()
+    return footer | _read_build(after), closing and closing.end()
 
 
-def _read_sizes(text: str, configure_options: object) -> dict[str, Any]:
-    sizes = _SIZES.search(text)
+@lru_cache(maxsize=16)  # the logs of a study mostly end alike
+def _read_build(text: str) -> dict[str, Any]:
+    configure, sizes = _CONFIGURE.search(text), _SIZES.search(text)
+    configure_options = configure and " ".join(configure[1].split())
     if not sizes:
-        return {}
+        return {"configure_options": configure_options}
     precision = _PRECISION.search(text)
     real_bytes = 8 if not precision else 4 if precision[1] == "single" else 16
     scalar_bytes = int(sizes[1])
     return {
+        "configure_options": configure_options,
         "scalar_bytes": scalar_bytes,
         "int_bytes": sizes[2] and int(sizes[2]),
         "is_complex": scalar_bytes == 2 * real_bytes or "scalar-type=complex" in str(configure_options),

@@ -4,7 +4,7 @@ import re
 
 from petscsweep.logs.records import Report
 from petscsweep.model.cells import Case, Cell
-from petscsweep.model.options import Options, as_options, looks_like_option
+from petscsweep.model.options import Options, as_options, is_option_name, looks_like_option
 
 _WORD = re.compile(r"\$'(?:\\.|[^'])*'|(?:\\.|\S)+")
 
@@ -39,7 +39,8 @@ def _asked_value(command: str, name: str) -> str | None:
     if at < 0:
         return None
     following = _WORD.match(command, at + len(name) + 2)
-    return as_options([name, _unquoted(following[0])]).get(name) or "" if following else ""
+    value = _unquoted(following[0]) if following else ""
+    return "" if is_option_name(value) else value
 
 
 def asked_options(command: str) -> Options:

@@ -130,15 +130,13 @@ class Attempt:
             *diagnose_focus(focus),
         ]
         measurement = Measurement(
-            typical.record,
-            placement,
             runs,
             evidence_of(detailed.report, self.cell, self.case),
             tuple(sorted(findings, key=by_cost)),
             tuple(kernels_of(focus, self.cell.unknowns)),
             time_by_event(focus),
         )
-        return self._result(None, None, measurement), repeats.outline
+        return self._result(None, typical.record, measurement), repeats.outline
 
     def _result(
         self, failure: Failure | None, origin: RunRecord | None, timed: Measurement | None = None
@@ -156,7 +154,8 @@ class Attempt:
             started=passed[0].started if passed else "",
             reason=failure.reason if failure else None,
             detail=failure.detail if failure else None,
-            packed=msgspec.msgpack.encode(timed or Measurement(origin, self._placement(origin))),
+            packed_measurement=msgspec.Raw(msgspec.msgpack.encode(timed)),
+            packed_origin=msgspec.Raw(msgspec.msgpack.encode(origin and (origin, self._placement(origin)))),
         )
 
     def _placement(self, record: RunRecord | None) -> Placement | None:

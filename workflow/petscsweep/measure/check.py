@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
@@ -20,6 +20,7 @@ from petscsweep.store.runs import RunRecord
 from petscsweep.text import digest_of
 
 _NOTHING = Log([], None)
+_platform_name = lru_cache(maxsize=64)(digest_of)
 _WRONG_MPI = "the launcher and the program's MPI do not match (set launcher_args: [--mpi=pmi2] or mpiexec:)"
 
 
@@ -40,16 +41,18 @@ class CheckedRun:
         is_partly_watched = found.converged is Converged.YES and "unwatched" in self.record.signs
         return found._replace(converged=Converged.UNKNOWN) if is_partly_watched else found
 
-    @cached_property
+    @property
     def platform(self) -> str:
         report = self.report
         build = (report.version, report.revision, report.arch, report.configure_options, self.machine)
-        return digest_of(build, 4)
+        return _platform_name(build, 4)
 
     @property
     def fingerprint(self) -> str:
         origin = self.record.source, self.record.report, self.record.job, self.record.host, self.record.started
-        return digest_of((origin, self.report.date, self.report.time, self.report.events[:1]), 8)
+        return digest_of(
+            (origin, self.report.date, self.report.time, [event.time for event in self.report.events[:3]]), 8
+        )
 
     @cached_property
     def on_gpu(self) -> bool:

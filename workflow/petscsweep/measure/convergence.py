@@ -1,7 +1,6 @@
 """Whether a run solved its problem, from what its solvers printed and from the options that make them print."""
 
 import re
-from collections import Counter
 from typing import NamedTuple
 
 from petscsweep.logs.records import Ending, Report
@@ -32,10 +31,11 @@ _FIXED_WORK = Convergence(Converged.NO, fixed_work=True)
 
 def convergence_of(stages: Stages) -> Convergence:
     report = stages.report
-    calls = Counter[str]()
+    calls = dict.fromkeys(_EVENTS, 0)
     for stage in stages.outer:
         for solver, event in _EVENTS.items():
-            calls[solver] += (stage.events[event].count or 1) if event in stage.events else 0
+            if event in stage.events:
+                calls[solver] += stage.events[event].count or 1
     failures = [ending for ending in report.output.endings if ending.failed]
     watched = _watched(report)
     # A prefixed solver that stops more often than KSPSolve was called lies inside another.
@@ -58,7 +58,7 @@ def convergence_of(stages: Stages) -> Convergence:
     return found._replace(doubt=1) if "ksponly" in _values(report, "snes_type") else found
 
 
-def _stands_alone(ending: Ending, report: Report, calls: Counter[str]) -> bool:
+def _stands_alone(ending: Ending, report: Report, calls: dict[str, int]) -> bool:
     """A linear solver that no nonlinear one answers for, such as a projection between explicit time steps."""
     if ending.solver != "ksp" or calls["eps"]:
         return False
@@ -73,7 +73,7 @@ def _failed(ending: Ending) -> Convergence:
     )
 
 
-def _of_time_stepping(report: Report, failures: list[Ending], calls: Counter[str], watched: set[str]) -> Convergence:
+def _of_time_stepping(report: Report, failures: list[Ending], calls: dict[str, int], watched: set[str]) -> Convergence:
     """A time stepper answers a failed solve with a shorter step, and ends the run with an error when it gives up."""
     if gave_up := [ending for ending in failures if ending.solver in ("ts", "tao")]:
         return _failed(gave_up[0])
@@ -101,7 +101,7 @@ def _adapts_its_steps(report: Report) -> bool:
 
 
 def _of_linear_solves(
-    report: Report, failures: list[Ending], calls: Counter[str], watched: set[str], *, is_outermost: bool = True
+    report: Report, failures: list[Ending], calls: dict[str, int], watched: set[str], *, is_outermost: bool = True
 ) -> Convergence:
     at_limit = [ending for ending in failures if (ending.solver, ending.reason) == ("ksp", "DIVERGED_ITS")]
     passed_on = "DIVERGED_LINEAR_SOLVE" if at_limit and "ksponly" in _values(report, "snes_type") else None

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from hashlib import blake2b
@@ -65,7 +65,7 @@ class Reader:
         self._cell_folders = self.folder.cell_folders()
         cells = {cell.digest: cell for cell in self.manifest.cells}
         started = {digest: cell for digest, cell in cells.items() if digest in self._cell_folders}
-        self._update([(cell, None) for digest, cell in started.items() if not self._is_unchanged(digest, cell)])
+        self._update([(cell, None) for cell in self._changed(started)] if started else [])
         self._seen.update(started)
         outlines = self._time_each_case_alike(started, outlines or {})
 
@@ -130,16 +130,22 @@ class Reader:
         settings = self._settings(cell.case, cell.repeats, cell.kernel_run, cell.unknowns)
         return hash((settings, folder.st_mtime_ns, folder.st_ctime_ns, file.st_size, file.st_mtime_ns))
 
-    def _is_unchanged(self, digest: str, cell: Cell) -> bool:
-        """In two file calls. Raw files are not overwritten, and any other change shows in their folder's date."""
-        entry = self._cache.entries.get(digest)
-        if digest in self._seen or not entry or entry.glance is None:
-            return digest in self._seen
-        path = f"{self._cells_path}/{self._cell_folders[digest]}"
-        try:
-            return entry.glance == self._glance(cell, os.stat(path), os.stat(f"{path}/{entry.last_file}"))
-        except OSError:
-            return False
+    def _changed(self, cells: dict[str, Cell]) -> Iterator[Cell]:
+        """In two file calls each. Raw files are not overwritten, and any other change shows in their folder's date."""
+        parent = os.open(self.folder.cells, os.O_RDONLY)  # so that no call walks the whole path again
+        for digest, cell in cells.items():
+            if digest in self._seen:
+                continue
+            entry, name, glance = self._cache.entries.get(digest), self._cell_folders[digest], None
+            try:
+                if entry and entry.glance is not None:
+                    folder, file = os.stat(name, dir_fd=parent), os.stat(f"{name}/{entry.last_file}", dir_fd=parent)
+                    glance = self._glance(cell, folder, file)
+            except OSError:
+                pass
+            if not entry or glance is None or glance != entry.glance:
+                yield cell
+        os.close(parent)
 
     def _time_each_case_alike(self, cells: dict[str, Cell], given: Mapping[str, Outline]) -> dict[str, Outline]:
         """Chooses each case's metric from all its logs, and times again the cells that had been timed by another."""

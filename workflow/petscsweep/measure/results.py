@@ -1,7 +1,7 @@
 """What a cell's raw files come to."""
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from petscsweep.logs.records import Fact
 from petscsweep.model.cells import Cell
@@ -59,8 +59,6 @@ class Evidence(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Measurement(Struct, frozen=True, array_like=True, gc=False):
-    origin: RunRecord | None = None  # the typical run, or the one that failed
-    placement: Placement | None = None
     runs: tuple[TimedRun, ...] = ()
     evidence: Evidence = Evidence()
     findings: tuple[Finding, ...] = ()
@@ -68,8 +66,10 @@ class Measurement(Struct, frozen=True, array_like=True, gc=False):
     profile: dict[str, float] = {}
 
 
-_DECODER = msgspec.msgpack.Decoder(Measurement)
-_NOTHING = Measurement()
+_MEASUREMENTS = msgspec.msgpack.Decoder(Measurement | None)
+_ORIGINS = msgspec.msgpack.Decoder(tuple[RunRecord, Placement | None] | None)
+_NOT_MEASURED = Measurement()
+_NOTHING = Raw(msgspec.msgpack.encode(None))
 
 
 class CellResult(Struct, frozen=True, array_like=True, gc=False):
@@ -84,10 +84,16 @@ class CellResult(Struct, frozen=True, array_like=True, gc=False):
     started: str = ""  # the first of those
     reason: Reason | None = None
     detail: str | None = None
-    packed: bytes = b""  # the measurement, which planning and `status` never need to decode
+    # These are most of its size, and stay encoded until they are asked for.
+    packed_measurement: Raw = _NOTHING
+    packed_origin: Raw = _NOTHING
 
     def measurement(self) -> Measurement:
-        return _DECODER.decode(self.packed) if self.packed else _NOTHING
+        return _MEASUREMENTS.decode(self.packed_measurement) or _NOT_MEASURED
+
+    def origin(self) -> tuple[RunRecord, Placement | None] | None:
+        """The typical run, or the one that failed, and where its ranks were."""
+        return _ORIGINS.decode(self.packed_origin)
 
     def next_attempt(self, cell: Cell) -> "CellResult":
         missing = run_names_of(self.attempt + 1, cell.repeats, cell.kernel_run)

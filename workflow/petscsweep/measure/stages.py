@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from petscsweep.logs.records import Event, Report
@@ -28,25 +28,19 @@ class StageEvents:
     name: str | None
     time: float | None  # without the stages pushed inside it
     flop: float | None
-    events: dict[str, Event] = field(default_factory=dict)
-    outermost: dict[str, Event] | None = None  # where the format shows nesting
+    events: dict[str, Event]
+    outermost: dict[str, Event] | None  # where the format shows nesting
+
+    def __post_init__(self) -> None:
+        self.is_main = self.name in (None, MAIN_STAGE)
+        events = self.events if self.outermost is None else self.outermost
+        self.solvers = [events[name] for name in SOLVERS if name in events]
+        self.solver: Event | None = None  # the outermost one that is long enough to contain the others
+        if self.solvers:
+            longest = max(event.time or 0 for event in self.solvers)
+            self.solver = next(event for event in self.solvers if event.time is None or event.time * SLACK >= longest)
 
     @property
-    def is_main(self) -> bool:
-        return self.name in (None, MAIN_STAGE)
-
-    @cached_property
-    def solvers(self) -> list[Event]:
-        events = self.events if self.outermost is None else self.outermost
-        return [events[name] for name in SOLVERS if name in events]
-
-    @cached_property
-    def solver(self) -> Event | None:
-        """The outermost one that is long enough to contain the others."""
-        longest = max((event.time or 0 for event in self.solvers), default=0)
-        return next((event for event in self.solvers if event.time is None or event.time * SLACK >= longest), None)
-
-    @cached_property
     def separate_solvers(self) -> list[Event]:
         """The main solver, and any that is known to have run outside it, as a projection does after a time step."""
         if self.outermost is not None or not self.solver:
@@ -116,31 +110,23 @@ class StageEvents:
 class Stages:
     def __init__(self, report: Report) -> None:
         self.report = report
-        self.by_name: dict[str | None, StageEvents] = {}
-        for stage in report.stages:
-            self.by_name[stage.name] = StageEvents(stage.name, stage.time, stage.flop)
         events: defaultdict[str | None, dict[str, Event]] = defaultdict(dict)
         for event in report.events:
             events[event.stage].setdefault(event.name, event)
-        for name, own in events.items():
-            time = None if name else report.time
-            self.by_name.setdefault(name, StageEvents(name, time, None)).events = own
-        for own_stage in self.by_name.values() if report.outermost is not None else ():
-            own_stage.outermost = {
-                event.name: event for event in report.outermost or () if event.stage == own_stage.name
-            }
+        totals: dict[str | None, tuple[float | None, float | None]] = {s.name: (s.time, s.flop) for s in report.stages}
+        totals |= {name: (None if name else report.time, None) for name in events if name not in totals}
+        self.by_name: dict[str | None, StageEvents] = {}
+        for name, (time, flop) in totals.items():
+            outermost = None if report.outermost is None else {e.name: e for e in report.outermost if e.stage == name}
+            self.by_name[name] = StageEvents(name, time, flop, events[name], outermost)
+        self.outer = self._outside_every_solve()  # their solves add up
+        self.benchmarks = [stage for stage in self.outer if is_benchmark(stage.name)]
 
-    @cached_property
-    def outer(self) -> list[StageEvents]:
-        """The stages that lie inside no solve. Their solves add up."""
+    def _outside_every_solve(self) -> list[StageEvents]:
         stages = [stage for stage in self.by_name.values() if not is_petsc_own(stage.name)]
         own_time = sum(stage.time or 0 for stage in self.by_name.values() if is_petsc_own(stage.name))
         spanning = [] if own_time else [stage for stage in stages if stage.solver_spans_stages]
-        return [stage for stage in stages if not any(_lies_inside(stage, other) for other in spanning)]
-
-    @cached_property
-    def benchmarks(self) -> list[StageEvents]:
-        return [stage for stage in self.outer if is_benchmark(stage.name)]
+        return [s for s in stages if not any(_lies_inside(s, other) for other in spanning)] if spanning else stages
 
     @cached_property
     def working(self) -> list[StageEvents]:

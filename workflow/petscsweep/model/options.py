@@ -56,6 +56,7 @@ def is_goal(axis: str, solver: str | None) -> bool:
     return found[2] != "ksp" or solver not in ("SNESSolve", "TSStep", "TaoSolve", "EPSSolve")
 
 
+@lru_cache(maxsize=4096)
 def looks_like_option(name: str) -> bool:
     return bool(_PETSC_CLASS.search(name))
 
@@ -74,5 +75,6 @@ def as_options(words: list[str]) -> Options:
     }
 
 
+@lru_cache(maxsize=4096)
 def is_option_name(word: str) -> bool:
     return bool(_STARTS_NAME.match(word)) and word.lower() not in ("-inf", "-infinity", "-nan")

@@ -49,13 +49,15 @@ class Table:
 
 
 def shown(column: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value if value.isprintable() else one_line(value)
     if value is None:
         return "-"
     if isinstance(value, float):
         if column in _PERCENT or column in _CHANGE:
             return f"{value:.0%}" if column in _PERCENT else f"{value:+.1%}"
         return f"{value:.2f}" if column == "speedup" else f"{value:.0f}" if 1e3 <= abs(value) < 1e6 else f"{value:.4g}"
-    return one_line(as_text(value))
+    return as_text(value)
 
 
 def as_csv(tables: list[Table]) -> str:

@@ -31,10 +31,7 @@ def discretise() -> tuple[list[poisson.Line], Partition, Indices]:
     degree = OPTIONS.getInt("potential_petscspace_degree", 1)
     refine = OPTIONS.getInt("dm_refine", 0) + OPTIONS.getInt("dm_refine_pre", 0)
     cells = [faces << refine for faces in per_axis("dm_plex_box_faces", dim, [4 - dim] * dim)]
-    lower, upper = (
-        per_axis("dm_plex_box_lower", dim, [0.0] * dim),
-        per_axis("dm_plex_box_upper", dim, [1.0] * dim),
-    )
+    lower, upper = (per_axis("dm_plex_box_lower", dim, [0.0] * dim), per_axis("dm_plex_box_upper", dim, [1.0] * dim))
     nodes = per_axis("petscpartitioner_simple_node_grid", dim, [1] * dim)
     balanced = MPI.Compute_dims(max(WORLD.size // prod(nodes), 1), dim)
     processes = per_axis("petscpartitioner_simple_process_grid", dim, balanced)

@@ -17,7 +17,7 @@ from revisions import REVISIONS
 
 CHANGED = "changed during the run"
 DATA = (FILE, MENTIONED)
-LABEL_OPTIONS = {"mpich": "-prepend-rank", "openmpi": "--tag-output"}
+LABEL_OPTIONS = {"slurm": "--label", "mpich": "-prepend-rank", "openmpi": "--tag-output"}
 MPI_LIBRARIES = {"mpich": r"/libmpi(ch)?\.so\.12\b", "openmpi": r"/libmpi\.so\.40\b"}
 LONGEST_HEADER = 10_000
 LONGEST_FOOTER = 1 << 20
@@ -105,9 +105,7 @@ class Run:
 
     def label_option(self) -> Optional[str]:
         """The parts of a split PETSC_COMM_WORLD print their reports at once, and only labels can part them."""
-        if not self.world():
-            return None
-        option: Optional[str] = self.about.get("label") or LABEL_OPTIONS.get(mpi_of(self.launcher[0]))
+        option = LABEL_OPTIONS.get(mpi_of(self.launcher[0])) if self.world() else None
         return None if option in self.launcher else option
 
     def world(self) -> List[str]:
@@ -216,6 +214,8 @@ def changed_since(path: str, nanoseconds: int) -> bool:
 
 @lru_cache(maxsize=None)
 def mpi_of(launcher: str) -> str:
+    if os.path.basename(launcher) == "srun":
+        return "slurm"
     version = output_of([launcher, "--version"], {}) if "mpi" in os.path.basename(launcher) else ""
     return "mpich" if "HYDRA" in version else "openmpi" if re.search("Open ?(MPI|RTE)", version) else ""
 

@@ -8,12 +8,7 @@ from functools import lru_cache
 from typing import Dict, Iterable, List, Optional, Set
 
 # `::failed` keeps a run of a million good solves silent. Tao and SLEPc have no such form.
-WATCH: Dict[str, Optional[str]] = {
-    "ksp": "::failed",
-    "snes": "::failed",
-    "tao": None,
-    "eps": None,
-}
+WATCH: Dict[str, Optional[str]] = {"ksp": "::failed", "snes": "::failed", "tao": None, "eps": None}
 MOST_PREFIXES = 40
 MOST_NUMBERED = 8
 

@@ -198,3 +198,11 @@ def test_a_python_that_cannot_run_is_named(work):
     assert "set python: in the site" in work.run(status=1).err and not work.launched()
     work.behaving("a", site=DIRECT | {"python": sys.executable})
     work.run()
+
+
+def test_results_of_a_scheduler_that_is_not_known_here_can_be_read(work):
+    work.behaving("a")
+    work.run()
+    manifest = work.results / "study.json"
+    manifest.write_text(manifest.read_text().replace('"scheduler":"local"', '"scheduler":"another"'))
+    assert work.json("table", "study")[0]["time"] == 8.0 and "1 done" in work("status", "study").out

@@ -204,6 +204,16 @@ def test_detach_and_cancel(work):
     assert work.states() == {"gate:open": ("failed", "cancelled"), "b": ("pending", None)}
 
 
+def test_a_detached_rerun_takes_the_earlier_time_out_of_the_table(work):
+    (work.path / "open").touch()
+    work.behaving("gate:open")
+    work.run()
+    (work.path / "open").unlink()
+    work("rerun", "study.yaml", "--where", "true", "--detach")
+    assert work.table()[0]["time"] == ""
+    work("cancel", "study.yaml")
+
+
 def test_a_written_script_can_be_run_by_hand_and_twice(work):
     work.behaving("a", "b")
     work("plan", "study.yaml", "--write", "by hand")

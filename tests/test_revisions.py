@@ -8,11 +8,7 @@ import pytest
 from petscsweep.paths import SCRIPTS, script_module
 
 # If a change can alter the driver's times, raise its number in scripts/revisions.py. Then update its entry here.
-PINNED = {
-    "ex13": (2, "4916249a92e3"),
-    "spmm": (1, "0e4baf35bc78"),
-    "arkimex": (1, "14bc744db22c"),
-}
+PINNED = {"ex13": (2, "4916249a92e3"), "spmm": (1, "0e4baf35bc78"), "arkimex": (1, "14bc744db22c")}
 
 
 def code_of(text):

@@ -34,6 +34,10 @@ rule mesh:
     output: "meshes/{{n}}.txt"
     shell: "echo {{wildcards.n}} > {{output}}"
 
+rule deck:
+    output: "deck.txt"
+    shell: "echo 1 > {{output}}"
+
 onsuccess:
     print("the user's own hook")
 """
@@ -183,6 +187,9 @@ def test_one_cell_is_run_or_forced_by_its_path(work):
     work.snakemake("--forcerun", b)
     assert work.launched()[2:] == ["a", "b", "c"] and attempts(work) == ["1", "3", "1"]
     assert len(list((work.path / b).glob("*.out"))) == 3
+    work.behaving("a", "b", "c", "pending")
+    work.snakemake(b, "results/study/events.csv", "--forcerun", "launch")
+    assert work.launched()[5:] == ["b"]
     assert "did you mean" in work.snakemake(b[:-2] + "zz", status=1).err
 
 
@@ -192,6 +199,21 @@ def test_a_cell_that_was_named_and_never_started_can_still_run(work):
     work.snakemake(cell_path(work, 0), "--touch")
     (work.path / "ready").touch()
     work.run()
+
+
+def test_failed_cells_are_tried_again_when_asked(work):
+    work.behaving("silent:3", "b")
+    assert "rerun_failed=true" in work.snakemake(status=1).err
+    work.snakemake("--config", "rerun_failed=true", status=1)
+    assert work.launched() == ["silent:3", "b", "silent:3"]
+
+
+def test_a_study_in_a_folder_with_an_odd_name(work):
+    work.behaving("a")
+    (work.path / "my st{u}dy").mkdir()
+    study = (work.path / "study.yaml").rename(work.path / "my st{u}dy/study.yaml")
+    work("-s", work.snakefile, "--configfile", study, program=SNAKEMAKE)
+    assert work.table()[0]["status"] == "done"
 
 
 def test_a_killed_snakemake_carries_on(work):
@@ -221,9 +243,13 @@ def test_mistakes_are_named(work):
 
 @pytest.mark.parametrize("cores", ["1", "4"])
 def test_as_a_module_it_has_the_users_rules_build_first(work, cores):
-    program = f'#!/bin/sh\ntest -s meshes/$2.txt && exec {" ".join(PROGRAM)} "$@"\n'
+    program = f'#!/bin/sh\ntest -s meshes/$2.txt && test -s $3 && exec {" ".join(PROGRAM)} "$@"\n'
     (work.path / "app.in").write_text(program)
-    case = {"command": ["bin/app", "a", "{n}"], "inputs": "meshes/{n}.txt", "sweep": {"ranks": 1, "n": [1, 2]}}
+    case = {
+        "command": ["bin/app", "a", "{n}", "deck.txt"],
+        "inputs": "meshes/{n}.txt",
+        "sweep": {"ranks": 1, "n": [1, 2]},
+    }
     work.study(site=DIRECT, repeats=1, cases={"app": case})
     snakemake = as_module(work)
     assert "the user's own hook" in snakemake("--cores", cores).out

@@ -396,3 +396,13 @@ def test_results_of_0_2_0_stay_finished_and_share_a_series_with_new_runs(work, p
     with open(work.path / "app.sh", "a") as script:
         script.write("# edited\n")
     assert [cell["status"] for cell in work.json("status", "study.yaml", "--where", "case == 'app'")] == ["stale"] * 2
+
+
+def test_keep_stale_does_not_excuse_a_cell_that_goes_stale_as_it_runs(work):
+    (work.path / "deck").write_text("1")
+    study(work, [*PROGRAM, "gate:open", "deck"], inputs=["deck"])
+    controller = work.start("run", "study.yaml", "--keep-stale")
+    wait_until(work.launched)
+    (work.path / "deck").write_text("2")
+    (work.path / "open").touch()
+    assert controller.wait() == 1 and statuses(work) == ["stale"]

@@ -24,6 +24,7 @@ from petscsweep.model.cells import Metric
 from petscsweep.model.findings import Finding
 from petscsweep.paths import SNAKEFILE
 from petscsweep.report import tables
+from petscsweep.report.outputs import Outputs
 
 if TYPE_CHECKING:
     import pandas
@@ -111,9 +112,7 @@ def load_results(
     stage_names, event_names = ([names] if isinstance(names, str) else names or () for names in (stage, event))
     metrics = dict.fromkeys(manifest.cases, Metric.of(stage_names, event_names)) if stage or event else None
     reader = Reader(folder, manifest, metrics, attempt)
-    snapshot = reader.snapshot()
-    reader.save()
-    return Results(reader, Analysis(snapshot))
+    return Results(reader, Outputs.read(reader).analysis)
 
 
 def _frame(rows: list[Any], columns: list[str] | None = None) -> pandas.DataFrame:

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -46,9 +47,6 @@ class Runner:
     def plan(self, request: Request) -> JobPlan:
         return self.planner(self.study, self.snapshot, request)
 
-    def has_work(self, request: Request, plan: JobPlan) -> bool:
-        return bool(plan.jobs) or any(cell.digest in self.snapshot.job_of for cell in request.cells)
-
     def launch(
         self, request: Request, plan: JobPlan, *, detach: bool = False, script_of: Callable[[Job], str] | None = None
     ) -> None:
@@ -61,8 +59,8 @@ class Runner:
         self.folder.write_manifest(self.manifest)
         print(summary(self.study, self.snapshot, request, plan), file=sys.stderr)
         try:
-            if self.has_work(request, plan):
-                self.reader.save()  # with the hashes of large files, which the jobs then need not read
+            if plan.has_work:
+                self.reader.save()  # so that the jobs find the hashes that the snapshot took
                 inputs.prepare()
                 self._open_attempts(request, plan)
                 self._loop(request, plan, detach, script_of or self.scripts.render)
@@ -89,13 +87,16 @@ class Runner:
         controller = Controller(self.study.site, self.tracker, progress, script_of)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._leave)
+        last_number = self.snapshot.last_job_number
         try:
             while (ended := controller.advance(plan.jobs, detach=detach)) is not None:
+                last_number += len(plan.jobs)
                 self._look_again(ended)
-                # No cell starts over twice, so that a program which keeps changing cannot keep this going.
-                rest = [cell for cell in request.cells if cell.digest not in controller.held]
-                plan = self.plan(Request(rest, keep_stale=True))
-                if any(not ended.isdisjoint(job.digests) for job in plan.jobs):
+                taken = controller.held.union(*(job.digests for job in controller.waiting))
+                # Cells that have gone stale meanwhile are left, or a program that keeps changing would run for ever.
+                rest = Request([cell for cell in request.cells if cell.digest not in taken], keep_stale=True)
+                plan = self.planner(self.study, replace(self.snapshot, last_job_number=last_number), rest)
+                if plan.jobs:
                     progress.say(f"Still to do: {state_cost(self.study, plan.jobs)}")
             if controller.waiting:
                 progress.say(f"{len(controller.waiting)} more job(s) do not fit in the queue yet; run this again later")
@@ -103,8 +104,7 @@ class Runner:
             progress.close()
             signal.signal(signal.SIGINT, signal.default_int_handler)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            # After an error, or with the jobs of other cells, runs may have ended since the last snapshot.
-            if self.tracker.jobs or plan.jobs:
+            if self.tracker.jobs:  # their runs may have ended since the last snapshot
                 self._look_again(digest for digest, result in self.snapshot.results.items() if result.missing)
 
     def _look_again(self, digests: Iterable[str]) -> None:

@@ -21,7 +21,7 @@ rule job_script:
 rule launch:
     """Submits the jobs and watches them all with one query. Logs are not outputs, so none is ever deleted."""
     input:
-        study=lambda wildcards: str(steps.settings.study),
+        study=steps.study_file,
         staged=steps.launch_inputs,
         own=steps.own_files,
     output:

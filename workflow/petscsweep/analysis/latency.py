@@ -34,11 +34,7 @@ def fit_latency(points: Sequence[tuple[float, float]]) -> Fit:
     slope = at_largest / largest
     residual = sqrt(sum(((a + slope * size) / time - 1) ** 2 for size, time in points) / len(points))
     if residual > WORST_RESIDUAL:
-        return Fit(
-            len(sizes),
-            residual=residual,
-            remark="the times do not follow a + n/b (a cache, or noise)",
-        )
+        return Fit(len(sizes), residual=residual, remark="the times do not follow a + n/b (a cache, or noise)")
     if slope <= 0 or a / slope > largest:
         return Fit(len(sizes), a, residual=residual, remark="latency rules at every size measured: add larger ones")
     if a <= 0 or a / slope < smallest:
@@ -49,13 +45,5 @@ def fit_latency(points: Sequence[tuple[float, float]]) -> Fit:
             remark="latency does not show at these sizes: add smaller ones",
         )
     if 4 * a / slope > largest:
-        return Fit(
-            len(sizes),
-            a,
-            1 / slope,
-            a / slope,
-            None,
-            residual,
-            "80% of the rate lies beyond the largest size",
-        )
+        return Fit(len(sizes), a, 1 / slope, a / slope, None, residual, "80% of the rate lies beyond the largest size")
     return Fit(len(sizes), a, 1 / slope, a / slope, 4 * a / slope, residual)

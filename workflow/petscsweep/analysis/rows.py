@@ -11,7 +11,7 @@ from petscsweep.analysis.medians import NOISY, median_if_known, median_interval
 from petscsweep.measure.choice import Timed
 from petscsweep.measure.results import CellResult, Measurement, TimedRun
 from petscsweep.measure.snapshot import Snapshot
-from petscsweep.model.cells import Case, Cell, as_text
+from petscsweep.model.cells import SIZE_AXES, Case, Cell, as_text, axis_names
 from petscsweep.model.findings import Finding, Severity
 from petscsweep.model.states import Converged, Reason, Status
 
@@ -78,6 +78,10 @@ class Row(Struct, gc=False):
         """The case and all axes but these."""
         return self.cell.case, frozenset(item for item in self.cell.params.items() if item[0] not in leaving_out)
 
+    def family(self) -> Hashable:
+        """The same for cells that differ only in size."""
+        return self.others(*SIZE_AXES, *self.case.size_followers)
+
     def facts(self) -> dict[str, Any]:
         """What the program reported of itself: the median of a number, else the value."""
         facts: dict[str, Any] = dict(self.run.facts) if self.run else {}
@@ -138,9 +142,5 @@ def settings(row: Row, axes: Iterable[str]) -> str:
 
 
 def varying_axes(rows: list[Row]) -> list[str]:
-    axes = dict.fromkeys(axis for names in dict.fromkeys(tuple(row.cell.params) for row in rows) for axis in names)
-    return [
-        axis
-        for axis in axes
-        if any(row.cell.params.get(axis, ...) != rows[0].cell.params.get(axis, ...) for row in rows)
-    ]
+    axes, first = axis_names(row.cell for row in rows), rows[0].cell.params if rows else {}
+    return [axis for axis in axes if any(row.cell.params.get(axis, ...) != first.get(axis, ...) for row in rows)]

@@ -6,12 +6,7 @@ from collections.abc import Collection, Hashable, Iterable
 from petscsweep.analysis.growth import check_growth
 from petscsweep.analysis.rows import Row, group
 from petscsweep.measure.sharing import from_sibling
-from petscsweep.model.cells import SIZE_AXES
 from petscsweep.model.findings import by_cost, warning
-
-
-def _family(row: Row) -> Hashable:
-    return row.others(*SIZE_AXES, *row.case.size_followers)
 
 
 def _problem(row: Row) -> Hashable:
@@ -21,7 +16,7 @@ def _problem(row: Row) -> Hashable:
 def scaling_series(rows: Iterable[Row]) -> list[list[Row]]:
     """The finished cells that differ only in size, smallest first."""
     done = sorted((row for row in rows if row.time), key=lambda row: row.size)
-    return group(done, lambda row: (_family(row), row.conditions, _problem(row)))
+    return group(done, lambda row: (row.family(), row.conditions, _problem(row)))
 
 
 def relate(rows: list[Row]) -> None:
@@ -29,7 +24,7 @@ def relate(rows: list[Row]) -> None:
     families: defaultdict[Hashable, list[list[Row]]] = defaultdict(list)
     for series in scaling_series(rows):
         base = series[0]
-        families[_family(base)].append(series)
+        families[base.family()].append(series)
         for row in series:
             _against_baseline(row, base)
         check_growth(series)
@@ -45,7 +40,7 @@ def relate(rows: list[Row]) -> None:
             )
             row.findings.append(warning("split-series", message))
     for row in rows:
-        if not row.time and (known := families.get(_family(row))):
+        if not row.time and (known := families.get(row.family())):
             row.baseline = known[0][0].cell.id
     _find_sharing([row for row in rows if row.time and row.on_gpu])
 

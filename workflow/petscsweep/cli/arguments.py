@@ -28,11 +28,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     def command(name: str, handler: str, summary: str, *examples: str, study: str | None = None) -> ArgumentParser:
         epilog = "examples:\n" + "\n".join(f"  petscsweep {name} {example}".rstrip() for example in examples)
         sub = commands.add_parser(
-            name,
-            help=summary,
-            description=summary,
-            epilog=epilog,
-            formatter_class=RawDescriptionHelpFormatter,
+            name, help=summary, description=summary, epilog=epilog, formatter_class=RawDescriptionHelpFormatter
         )
         sub.set_defaults(handler=handler)
         if study:
@@ -95,12 +91,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
         sub.add_argument("-n", "--dry-run", action="store_true", help="show what would be launched")
         sub.add_argument("--detach", action="store_true", help="submit and return; `run` later collects the results")
     status = command(
-        "status",
-        "watching:status",
-        "show the state of each cell",
-        "study.yaml",
-        "study.yaml --json",
-        study=_RESULTS,
+        "status", "watching:status", "show the state of each cell", "study.yaml", "study.yaml --json", study=_RESULTS
     )
     status.add_argument("--json", action="store_true", help="print a record per cell")
     command("cancel", "watching:cancel", "cancel the study's jobs", "study.yaml", study=_RESULTS)
@@ -121,11 +112,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     view.add_argument("--pivot", nargs=2, metavar=("DOWN", "ACROSS"), help="one value over two axes")
     table.add_argument("--value", default="time", metavar="COLUMN", help="what --pivot shows (default: time)")
     report = command(
-        "report",
-        "results:report",
-        "write report.html, and each plot as SVG and PDF",
-        "study.yaml",
-        study=_RESULTS,
+        "report", "results:report", "write report.html, and each plot as SVG and PDF", "study.yaml", study=_RESULTS
     )
     report.add_argument("--output", metavar="FILE", help="default: report.html in the results folder")
     for sub in (table, report):

@@ -11,7 +11,7 @@ from petscsweep.model.states import Status
 from petscsweep.report.outputs import EVENTS, SCALING, Outputs
 from petscsweep.report.overview import overview
 from petscsweep.store.folder import Folder
-from petscsweep.store.importer import Importer, ImportRequest
+from petscsweep.store.importer import Importer
 from petscsweep.store.pattern import Pattern
 
 
@@ -23,24 +23,18 @@ def import_logs(arguments: Namespace) -> int:
     )
     if folder.path.exists():
         folder.lock()
-    metric = metric_of(arguments) or Metric()
-    importer = Importer(
-        folder,
-        ImportRequest(Pattern(arguments.pattern), metric, arguments.scaling, machine, arguments.ignore_option),
-    )
+    importer = Importer(folder, Pattern(arguments.pattern), arguments.scaling, arguments.ignore_option)
     importer.read(log_files(arguments.files))
     for file in importer.unmatched:
         complain(f"not imported, because it does not match the pattern: {file}")
     folder.lock()
-    manifest = importer.store()
-    if parting := [axis for axis in importer.new_axes if axis not in importer.request.pattern.names]:
+    manifest = importer.store(metric_of(arguments) or Metric(), machine)
+    if parting := [axis for axis in importer.new_axes if axis not in importer.pattern.names]:
         complain(
             f"{', '.join(parting)} differ(s) between logs of one series, and so parts it. "
             "If an option does not matter, give --ignore-option NAME; if the problem grows, --scaling weak"
         )
-    reader = Reader(folder, manifest)
-    outputs = Outputs(reader, reader.snapshot())
-    reader.save()
+    outputs = Outputs.read(Reader(folder, manifest))
     outputs.update(SCALING, EVENTS)
     print(overview(outputs.analysis, folder))
     print(f"`petscsweep report {arguments.name}` draws the plots.")

@@ -51,10 +51,7 @@ class _Reading:
             name = printable(file)
             try:
                 if file == "-" or not os.path.isfile(file):  # a pipe cannot be looked into twice
-                    with (
-                        tempfile.NamedTemporaryFile() as copy,
-                        open(0 if file == "-" else file, "rb") as pipe,
-                    ):
+                    with tempfile.NamedTemporaryFile() as copy, open(0 if file == "-" else file, "rb") as pipe:
                         shutil.copyfileobj(pipe, copy)
                         copy.flush()
                         log = read_file(copy.name)

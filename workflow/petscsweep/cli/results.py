@@ -28,8 +28,7 @@ def _open(arguments: Namespace) -> tuple[Outputs, Analysis]:
     folder, manifest = find_results(arguments.study)
     cells, metric = select(manifest.cells, arguments.where), metric_of(arguments)
     reader = Reader(folder, manifest, dict.fromkeys(manifest.cases, metric) if metric else None, arguments.attempt)
-    outputs = Outputs(reader, reader.snapshot())
-    reader.save()
+    outputs = Outputs.read(reader)
     if reader.is_default_view and folder.cells.exists():
         try:
             outputs.update(SCALING, EVENTS)

@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from petscsweep.errors import UserError
 from petscsweep.files import write_file
@@ -17,6 +18,9 @@ from petscsweep.runner import Runner
 from petscsweep.study.expression import select
 from petscsweep.study.load import load_study
 from petscsweep.text import clock
+
+if TYPE_CHECKING:
+    from petscsweep.analysis.study import Analysis
 
 
 def _open(arguments: Namespace, *, dry_run: bool) -> tuple[Runner, list[Cell]]:
@@ -91,11 +95,8 @@ def rerun(arguments: Namespace) -> int:
     if arguments.failed:
         cells = failed_cells(runner.snapshot, cells)
     if not cells:
-        print(
-            "No chosen cell has failed, so there is nothing to rerun"
-            if arguments.failed
-            else "No cell is chosen by both"
-        )
+        cause = "has failed" if arguments.failed else "matches --where"
+        print(f"No chosen cell {cause}, so there is nothing to rerun")
         return 0
     return _carry_out(runner, Request(cells, again=frozenset(cell.digest for cell in cells)), arguments)
 
@@ -107,25 +108,27 @@ def _carry_out(runner: Runner, request: Request, arguments: Namespace) -> int:
         lines = map(runner.commands.launch_lines, planned.jobs)
         print(summary(runner.study, runner.snapshot, request, planned), *lines, sep="\n")
         return 0
-    before, has_work = runner.snapshot, runner.has_work(request, planned)
+    from petscsweep.report.overview import overview
+
+    before = runner.snapshot
     try:
         runner.launch(request, planned, detach=arguments.detach)
     except (UserError, OSError):
         if runner.snapshot is not before and any(result.attempts for result in runner.snapshot.results.values()):
-            with suppress(OSError):
-                _show_results(runner, request)  # what has run so far
+            with suppress(OSError):  # what has run so far is still tabulated
+                print(overview(_write_outputs(runner).only(request.cells), runner.folder))
         raise
-    if arguments.detach and has_work:
+    analysis = _write_outputs(runner)
+    if arguments.detach and planned.has_work:
         print("Submitted. Follow with `petscsweep status`; the same command without --detach waits and tabulates.")
         return 0
-    _show_results(runner, request)
-    return 0 if request.is_met(runner.snapshot) else 1
+    print(overview(analysis.only(request.cells), runner.folder))
+    return 0 if request.is_met(before, runner.snapshot) else 1
 
 
-def _show_results(runner: Runner, request: Request) -> None:
+def _write_outputs(runner: Runner) -> "Analysis":
     from petscsweep.report.outputs import OUTPUTS, Outputs
-    from petscsweep.report.overview import overview
 
     outputs = Outputs(runner.reader, runner.snapshot)
     outputs.update(*OUTPUTS)
-    print(overview(outputs.analysis.only(request.cells), runner.folder))
+    return outputs.analysis

@@ -49,8 +49,7 @@ def _starter(name: str) -> str:
     site = load_bundled_site(name)
     if site.is_this_machine:
         return _STARTER.format(
-            site="site: local       # `petscsweep sites` lists the others",
-            sweep="ranks: [1, 2]\n      refine: [2, 3]",
+            site="site: local       # `petscsweep sites` lists the others", sweep="ranks: [1, 2]\n      refine: [2, 3]"
         )
     hardware = "" if site.cores_per_node else "\n  cores_per_node: 32    # put your machine's here\n  gpus_per_node: 4"
     backend = "kokkos" if site.gpu_vendor == "amd" else "cuda"

@@ -117,11 +117,5 @@ class Commands:
         return program_path(f"./{word}" if "/" not in word and (folder / word).is_file() else word, folder)
 
     def _placeholders(self, cell: Cell, recipe: Recipe) -> dict[str, str]:
-        values = {
-            "nodes": cell.nodes,
-            "ranks": cell.ranks,
-            "gpus": cell.gpus,
-            "python": self.python,
-            **cell.params,
-        }
+        values = {"nodes": cell.nodes, "ranks": cell.ranks, "gpus": cell.gpus, "python": self.python, **cell.params}
         return {"vec_type": recipe.types[0], "mat_type": recipe.types[1]} | {k: as_text(v) for k, v in values.items()}

@@ -34,8 +34,8 @@ class Controller:
         self._last_notice = ""
 
     def advance(self, jobs: list[Job], *, detach: bool) -> set[str] | None:
-        """Works through `jobs` until some have ended, and returns their cells. None if there is no more to wait for."""
-        self.waiting = deque(jobs)
+        """Takes on `jobs`, waits until some job ends, and returns its cells. None if there is no more to wait for."""
+        self.waiting.extend(jobs)
         while True:
             self._submit_what_fits(attached=not detach)
             if (detach and not self.tracker.is_unsure) or not (self.waiting or self._watched()):
@@ -119,6 +119,7 @@ class Controller:
         self.held |= job.digests
         if and_those_waiting:
             self.held.update(*(other.digests for other in self.waiting))
+            self.waiting.clear()
 
     def _await_files(self, step: Step) -> None:
         """A shared file system can show a job's end before its last run, which would then be launched twice."""

@@ -114,10 +114,6 @@ def _write_petsc_binary(matrix: Any, target: Path, origin: str) -> None:
     if np.iscomplexobj(matrix.data) or max(matrix.nnz, *matrix.shape) >= 2**31:
         raise UserError(f"{origin}: only real matrices of under 2^31 nonzeros are converted; give a PETSc binary file")
     with replacing(target, durable=True) as stream:
-        for integers in (
-            [MAT_FILE_CLASSID, *matrix.shape, matrix.nnz],
-            np.diff(matrix.indptr),
-            matrix.indices,
-        ):
+        for integers in ([MAT_FILE_CLASSID, *matrix.shape, matrix.nnz], np.diff(matrix.indptr), matrix.indices):
             stream.write(np.asarray(integers, dtype=">i4").data)
         stream.write(matrix.data.astype(">f8").data)

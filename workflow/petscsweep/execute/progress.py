@@ -60,7 +60,8 @@ class Progress:
         after = self.left[cell.digest] = len(result.missing)
         self.runs_seen += 1
         self.runs_left -= before - after
-        self.unfinished -= not after
+        if not after:
+            self.unfinished -= 1
         self.bar.update(before - after)
         news = f"FAILED, {result.reason}: {result.detail}" if result.reason else f"ran {run}" if after else "done"
         self.say(f"[{self.summary()}] {cell.id} {news}")

@@ -45,8 +45,8 @@ def _functions() -> str:
 class ScriptWriter:
     def __init__(self, commands: Commands, folder: Folder, snapshot: Snapshot) -> None:
         self.study, self.site, self.commands, self.folder = commands.study, commands.site, commands, folder
-        self.folder_of, self.launcher = snapshot.folder_of, LAUNCHERS[self.site.launcher]
-        # The jobs of one command tell each other of a backend that PETSc lacks, by a file of this name.
+        self.folder_of = snapshot.folder_of
+        # The jobs of one command tell each other of a backend that PETSc lacks, by files that start with this.
         wave = f"job{snapshot.last_job_number + 1:03d}"
         self._backend_key = cache(lambda *key: f"{wave}-{_digest(repr(key).encode())}")
         self._abouts: dict[object, tuple[str, str]] = {}
@@ -104,7 +104,6 @@ class ScriptWriter:
                 "sourced": sourced_files(self.site),
                 "settings": settings_of(self.study.spec(cell).case, cell),
                 "local": self.site.is_this_machine,
-                "label": self.launcher.label_option,
             }
             self._abouts[key] = f"about{len(self._abouts) + 1}", json.dumps(about)
         return self._abouts[key][0]
@@ -112,7 +111,7 @@ class ScriptWriter:
     def _body(self, job: Job) -> Iterator[str]:
         layouts: dict[tuple[object, ...], tuple[int, Launch]] = {}
         lines: dict[str, str] = {}
-        placing = self.launcher.placing_variables
+        placing = tuple(prefix for launcher in LAUNCHERS.values() for prefix in launcher.variable_prefixes)
         self._abouts.clear()
         for work in job.work:
             launch = self.commands.launch(work.cell)

@@ -132,7 +132,8 @@ def read_csv(lines: Iterable[str]) -> list[Report]:
             try:
                 if not (line.endswith("\n") and names.startswith(f"{stage},")):
                     raise ValueError
-                collector.add(stage, names[len(stage) + 1 :], numbers[0], ["0"] * (not collector.counted) + numbers[1:])
+                rank, *values = numbers
+                collector.add(stage, names[len(stage) + 1 :], rank, values if collector.counted else ["0", *values])
             except ValueError:
                 collector.unreadable(number, line)
     return [collector.report() for collector in collectors]

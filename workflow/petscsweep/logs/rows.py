@@ -108,7 +108,7 @@ def read_plain_rows(text: str, start: int, end: int, stage: str | None, gpu: boo
         return [], start
     words, width = found[0].split(), 27 if gpu else 21
     names, counts = words[::width], map(int, words[1::width])
-    # The name and count of each later row become the brackets between two lists.
+    # Each row's name and count are replaced by `]` and `[`, which leaves a JSON list of numbers for each row.
     words[::width], words[1::width] = ["]"] * len(names), ["["] * len(names)
     values = _ROWS.decode("[[" + ",".join(words[2:]).replace(",],[,", "],[") + "]]")
     rows = zip(names, counts, values, strict=True)

@@ -13,15 +13,7 @@ from petscsweep.machines.site import Site
 from petscsweep.paths import PACKAGE, cache_folder
 from petscsweep.text import digest_of
 
-SPECS = (
-    "python=3.12",
-    "petsc 3.25.* real*",
-    "petsc4py 3.25.*",
-    "mpi4py 4.*",
-    "mpich",
-    "numpy 2.*",
-    "scipy 1.*",
-)
+SPECS = ("python=3.12", "petsc 3.25.* real*", "petsc4py 3.25.*", "mpi4py 4.*", "mpich", "numpy 2.*", "scipy 1.*")
 
 
 @cache

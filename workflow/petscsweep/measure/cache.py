@@ -27,10 +27,11 @@ _BUFFER = 1 << 17
 class CacheEntry(Struct, frozen=True, array_like=True, gc=False):
     result: CellResult
     files: bytes  # a hash of the cell's settings, and of the name, size and date of each of its files
-    glance: int | None  # the same of just its folder and `last_file`. None while its files may still change.
-    last_file: str
-    outline: bytes  # what its logs offer to be timed, once all its runs have passed
-    choice: bytes  # and what was timed. These two stay encoded, because most cells have the same.
+    glance: int | None  # a quicker hash, of its settings and the dates of its folder and `last_file`
+    last_file: str  # empty while the cell's files may still change
+    # These stay encoded, because most cells have the same. Both are empty until all its runs have passed.
+    outline: bytes
+    choice: bytes
     rows_length: int
     rows_checksum: int
 

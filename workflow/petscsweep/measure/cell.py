@@ -180,7 +180,7 @@ class Attempt:
 
 
 def _mend_configure_options(runs: list[CheckedRun]) -> None:
-    """Another rank's output can land at the end of that line, and must not make the build look like another."""
+    """Another rank's output can land on the configure line, and must not make the build look like another."""
     shortest = min(filter(None, (run.report.configure_options for run in runs)), key=len, default="")
     for run in runs:
         own = run.report.configure_options or ""

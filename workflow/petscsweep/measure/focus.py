@@ -24,13 +24,8 @@ class Focus:
     has_set_up_on_purpose: bool = False  # the metric is the time to solution
 
     @property
-    def event_name(self) -> str | None:
-        return self.event.name if self.event else None
-
-    @property
     def is_solve_only(self) -> bool:
-        """In the C ex13 this stage is mostly residual evaluation, and the benchmark is KSPSolve alone."""
-        return self.stage in SOLVE_ONLY and self.event_name == "KSPSolve"
+        return self.stage in SOLVE_ONLY and self.event is not None and self.event.name == "KSPSolve"
 
     @cached_property
     def events(self) -> dict[str, Event]:

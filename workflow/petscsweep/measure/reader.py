@@ -131,7 +131,7 @@ class Reader:
         return hash((settings, folder.st_mtime_ns, folder.st_ctime_ns, file.st_size, file.st_mtime_ns))
 
     def _changed(self, cells: dict[str, Cell]) -> Iterator[Cell]:
-        """In two file calls each. Raw files are not overwritten, and any other change shows in their folder's date."""
+        """Raw files are not overwritten, so a finished cell is checked by the dates of its folder and its last log."""
         parent = os.open(self.folder.cells, os.O_RDONLY)  # so that no call walks the whole path again
         for digest, cell in cells.items():
             if digest in self._seen:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from petscsweep.logs.records import Event, Report
-from petscsweep.logs.stage_names import MAIN_STAGE, MG_APPLY, is_benchmark, is_petsc_own, is_warm_up
+from petscsweep.logs.stage_names import MAIN_STAGE, MG_APPLY, SOLVE_ONLY, is_benchmark, is_petsc_own, is_warm_up
 from petscsweep.model.events import EIGEN_SET_UP, LINEAR_SOLVERS, SET_UP_EVENTS, SOLVERS
 
 SLACK = 1.03  # times are maxima over ranks, and flop has three digits
@@ -32,7 +32,10 @@ class StageEvents:
     outermost: dict[str, Event] | None  # where the format shows nesting
 
     def __post_init__(self) -> None:
-        self.is_main = self.name in (None, MAIN_STAGE)
+        self.label = self.name or MAIN_STAGE
+        self.is_main = self.label == MAIN_STAGE
+        # In PETSc's ex13 this stage is mostly residual evaluation, and the benchmark is KSPSolve alone.
+        self.is_solve_only = self.name in SOLVE_ONLY and "KSPSolve" in self.events
         events = self.events if self.outermost is None else self.outermost
         self.solvers = [events[name] for name in SOLVERS if name in events]
         self.solver: Event | None = None  # the outermost one that is long enough to contain the others
@@ -162,7 +165,7 @@ class Stages:
         return [event for event in self.set_up(stage) if not any(self._is_inside(event, s, stage) for s in solvers)]
 
     def solver_is_too_short(self, stage: StageEvents) -> bool:
-        """For the linear solves and their set-up, of which some must then have run outside it."""
+        """Whether the linear solves and their set-up take longer than the solver, so that some ran outside it."""
         solver, linear = stage.solver, stage.events.get("KSPSolve")
         if not (solver and linear) or linear in stage.separate_solvers or stage.outermost is not None:
             return False

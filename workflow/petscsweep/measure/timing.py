@@ -60,13 +60,15 @@ class Stopwatch:
             return self._default_outline()
         benchmark = bool(self.stages.benchmarks) and not self.metric.all_stages
         try:
-            parts = self._asked_parts(benchmark)
+            parts = self._asked_parts()
         except NoTime:
             return Outline(benchmark=benchmark)
-        return Outline(benchmark=benchmark, named=frozenset(_name(part.stage) for part in parts))
+        return Outline(benchmark=benchmark, named=frozenset(part.stage.label for part in parts))
 
     def read(self, choice: Choice) -> Timing:
-        parts = self._default_parts(choice) if self.metric.is_default else self._asked_parts(choice.benchmark)
+        if choice.benchmark and not self.stages.benchmarks:
+            raise NoTime("the other logs are timed in their benchmark stage, and this one has none")
+        parts = self._default_parts(choice) if self.metric.is_default else self._asked_parts()
         if not parts:
             if self.report.time is None:
                 raise NoTime("the log has no solver event and no total time; name an event as the metric")
@@ -77,7 +79,7 @@ class Stopwatch:
         if self.metric.is_default and len(parts) > 1 and self.report.time and timing.time > self.report.time:
             # Each part is its slowest rank's, and one rank can wait in the solve for another's set-up.
             timing = replace(timing, time=self.report.time, to_solution=timing.to_solution and self.report.time)
-        if not main.stage.solver and _name(main.stage) in choice.replacing_solver:
+        if not main.stage.solver and main.stage.label in choice.replacing_solver:
             return replace(timing, to_solution=None)  # the other library's set-up could be anywhere
         return timing
 
@@ -90,7 +92,7 @@ class Stopwatch:
     @cached_property
     def _solvers_of(self) -> dict[str | None, list[Event]]:
         """By stage, for those that have any."""
-        solvers = {s.name: [s.events["KSPSolve"]] if _is_ex13(s) else s.separate_solvers for s in self._counted}
+        solvers = {s.name: [s.events["KSPSolve"]] if s.is_solve_only else s.separate_solvers for s in self._counted}
         if not any(solvers.values()):
             solvers = {stage.name: [stage.events[PRODUCT]] for stage in self._counted if self._only_multiplies(stage)}
         return {name: events for name, events in solvers.items() if events}
@@ -111,10 +113,10 @@ class Stopwatch:
             benchmark=bool(self.stages.benchmarks),
             leading=frozenset(sorted(time_in, key=time_in.__getitem__)[-1:]),
             solves=frozenset((stage, event.name) for stage, event in solves),
-            dwarfed=frozenset((_name(stage), event.name) for stage in self._counted for event in stage.solvers_beside),
-            idle=frozenset(_name(s) for s in self._counted if s.name not in self._solvers_of and not s.is_main),
-            whole=frozenset(_name(stage) for stage in self._counted if self._needs_whole(stage)),
-            set_up=frozenset((_name(part.stage), part.event.name) for part in set_up if part.event),
+            dwarfed=frozenset((stage.label, event.name) for stage in self._counted for event in stage.solvers_beside),
+            idle=frozenset(s.label for s in self._counted if s.name not in self._solvers_of and not s.is_main),
+            whole=frozenset(stage.label for stage in self._counted if self._needs_whole(stage)),
+            set_up=frozenset((part.stage.label, part.event.name) for part in set_up if part.event),
             hides_set_up=any(self._time(part) is None for part in set_up),
         )
 
@@ -125,7 +127,7 @@ class Stopwatch:
         if solvers := self._solvers_of.get(stage.name):
             if solvers[0].time is None:
                 return synchronises_its_stages(self.report)
-            return not _is_ex13(stage) and (stage.has_tangled_solvers or self.stages.solver_is_too_short(stage))
+            return not stage.is_solve_only and (stage.has_tangled_solvers or self.stages.solver_is_too_short(stage))
         if self.stages.benchmarks:
             return True
         if (stage.time or 0) <= NEGLIGIBLE * (self.report.time or 0) or self.stages.set_up(stage):
@@ -136,18 +138,16 @@ class Stopwatch:
         return stage.is_named_a_solve or (bool(self._solvers_of) and stage.may_hide_a_solver)
 
     def _default_parts(self, choice: Choice) -> list[Part]:
-        if choice.benchmark and not self.stages.benchmarks:
-            raise NoTime("the other logs are timed in their benchmark stage, and this one has none")
         parts = []
         for stage in self._counted:
-            if _name(stage) in choice.whole:
+            if stage.label in choice.whole:
                 parts.append(Part(stage, None))
                 continue
             if not choice.leaves_out_set_up:
                 parts += [Part(stage, event) for event in self._set_up_beside(stage)]
             parts += [Part(stage, solver) for solver in self._solvers_of.get(stage.name, ())]
         found = {part.event.name for part in parts if part.event}
-        replaced = any(_name(part.stage) in choice.replacing_solver for part in parts)
+        replaced = any(part.stage.label in choice.replacing_solver for part in parts)
         if choice.solver and choice.solver not in found and not replaced:
             raise NoTime(f"the other logs are timed by {choice.solver}, and this one has none; choose a metric")
         if choice.whole and not parts:
@@ -156,12 +156,10 @@ class Stopwatch:
 
     # ---- The user's metric ----
 
-    def _asked_parts(self, benchmark: bool) -> list[Part]:
+    def _asked_parts(self) -> list[Part]:
         stages = [self._asked_stage(name) for name in self.metric.all_stages]
         if not self.metric.all_events:
             return [Part(stage, None) for stage in stages]
-        if benchmark and not self.stages.benchmarks:
-            raise NoTime("the other logs are timed in their benchmark stage, and this one has none")
         parts = []
         for name in self.metric.all_events:
             holders = [stage for stage in stages if name in stage.events] if stages else self._holders(name)
@@ -175,8 +173,8 @@ class Stopwatch:
 
     def _asked_stage(self, name: str) -> StageEvents:
         # ex13's stage has had two names, and does not exist with -benchmark_it 0.
-        is_ex13 = name in SOLVE_ONLY and self.metric.all_events == ("KSPSolve",)
-        for candidate in (name, *SOLVE_ONLY, MAIN_STAGE) if is_ex13 else (name,):
+        is_solve_only = name in SOLVE_ONLY and self.metric.all_events == ("KSPSolve",)
+        for candidate in (name, *SOLVE_ONLY, MAIN_STAGE) if is_solve_only else (name,):
             if candidate in self.stages.by_name:
                 return self.stages.by_name[candidate]
         raise NoTime(f"the log has no stage {name!r}; {suggest(name, filter(None, self.stages.by_name))}")
@@ -254,12 +252,3 @@ class Stopwatch:
     def _sum(self, parts: list[Part]) -> float | None:
         times = [self._time(part) for part in parts]
         return None if None in times else sum(time or 0.0 for time in times)
-
-
-def _name(stage: StageEvents) -> str:
-    return stage.name or MAIN_STAGE
-
-
-def _is_ex13(stage: StageEvents) -> bool:
-    """In the C ex13 this stage is mostly residual evaluation, and the benchmark is KSPSolve alone."""
-    return stage.name in SOLVE_ONLY and "KSPSolve" in stage.events

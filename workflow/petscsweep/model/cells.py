@@ -1,7 +1,7 @@
 """What a results folder is about: its cases and cells. Stored as study.json."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Literal
@@ -145,3 +145,7 @@ def check_name(name: str) -> None:
         raise UserError(
             f"{name!r} cannot name a folder in results/: use up to 200 bytes, with no / \\ {{ }} or leading dot"
         )
+
+
+def axis_names(cells: Iterable[Cell]) -> list[str]:
+    return list({axis: None for names in dict.fromkeys(tuple(cell.params) for cell in cells) for axis in names})

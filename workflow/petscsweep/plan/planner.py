@@ -17,16 +17,17 @@ class Request:
     again: frozenset[str] = frozenset()  # digests of those that start over even if they are finished
     keep_stale: bool = False
 
-    def is_met(self, snapshot: Snapshot) -> bool:
+    def is_met(self, before: Snapshot, after: Snapshot) -> bool:
         """A cell whose program changed while it ran is stale, and so is not done."""
-        good = (Status.DONE, Status.STALE) if self.keep_stale else (Status.DONE,)
-        return all(snapshot.status(cell) in good for cell in self.cells)
+        kept = before.stale if self.keep_stale else {}
+        return all(after.status(cell) is Status.DONE or cell.digest in kept for cell in self.cells)
 
 
 @dataclass(frozen=True)
 class JobPlan:
     jobs: list[Job]
     new_attempts: Mapping[str, int]  # by digest
+    has_work: bool  # these jobs, or earlier ones to wait for
 
 
 Planner = Callable[[Study, Snapshot, Request], JobPlan]
@@ -51,11 +52,11 @@ def plan_sweep(study: Study, snapshot: Snapshot, request: Request) -> JobPlan:
             unfinished.append((cell, result))
     jobs = pack(study, unfinished, snapshot.last_job_number + 1)
     check_budget(study, jobs)
-    return JobPlan(jobs, new_attempts)
+    return JobPlan(jobs, new_attempts, bool(jobs) or any(cell.digest in snapshot.job_of for cell in request.cells))
 
 
 def failed_cells(snapshot: Snapshot, cells: Sequence[Cell]) -> list[Cell]:
-    """Or, if a rerun was killed before it had finished, the cells that it had taken on."""
+    """While a killed rerun is unfinished, these are the cells that it took on, so that it is carried on."""
     taken = [cell for cell in cells if cell.digest in snapshot.rerun]
     if any(snapshot.result(cell).outcome is Outcome.OPEN for cell in taken):
         return taken

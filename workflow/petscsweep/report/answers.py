@@ -6,38 +6,24 @@ from petscsweep.analysis.rows import Row, group, settings, varying_axes
 from petscsweep.analysis.scaling import scaling_series
 from petscsweep.analysis.study import Analysis
 from petscsweep.report.ranking import left_out_in_words
-from petscsweep.report.tables import timed_part
+from petscsweep.report.tables import UNITS
 from petscsweep.text import counted
 
 GOOD_EFFICIENCY = 0.8
-_UNITS = {"nodes": "node", "gpus": "GPU", "ranks": "rank"}
 
 
 def answers(analysis: Analysis) -> dict[str, list[str]]:
     cases = group(analysis.rows, lambda row: row.cell.case)
     questions = {
         "Does it scale?": (_scaling, "No series has two finished sizes."),
-        "Which configuration is best?": (
-            _best,
-            "No size was run in two ways, such as two backends or ranks per GPU.",
-        ),
-        "How small can the problem get?": (
-            _latency,
-            "This takes kernel times at three or more problem sizes.",
-        ),
-        "How near is the hardware's limit?": (
-            _limit,
-            "The logs hold no timed MatMult, SpMM or vector kernel.",
-        ),
+        "Which configuration is best?": (_best, "No size was run in two ways, such as two backends or ranks per GPU."),
+        "How small can the problem get?": (_latency, "This takes kernel times at three or more problem sizes."),
+        "How near is the hardware's limit?": (_limit, "The logs hold no timed MatMult, SpMM or vector kernel."),
     }
     return {
         question: [f"{rows[0].cell.case}: {text}" for rows in cases if (text := answer(analysis, rows))] or [otherwise]
         for question, (answer, otherwise) in questions.items()
     }
-
-
-def size_in_words(row: Row) -> str:
-    return counted(row.size, _UNITS[row.case.size_axis])
 
 
 def _where(row: Row, axes: list[str], *leaving_out: str) -> str:
@@ -47,8 +33,7 @@ def _where(row: Row, axes: list[str], *leaving_out: str) -> str:
 
 def _scaling(analysis: Analysis, rows: list[Row]) -> str | None:
     series = sorted(
-        (s for s in scaling_series(rows) if len(s) > 1 and s[-1].efficiency),
-        key=lambda s: s[-1].efficiency or 0,
+        (s for s in scaling_series(rows) if len(s) > 1 and s[-1].efficiency), key=lambda s: s[-1].efficiency or 0
     )
     if not series:
         return None
@@ -56,9 +41,10 @@ def _scaling(analysis: Analysis, rows: list[Row]) -> str | None:
 
     def describe(line: list[Row]) -> str:
         where = _where(line[-1], axes, line[0].case.size_axis, *line[0].case.size_followers)
-        return f"{line[-1].efficiency:.0%} from {size_in_words(line[0])} to {line[-1].size:,}{where}"
+        first = counted(line[0].size, UNITS[line[0].case.size_axis])
+        return f"{line[-1].efficiency:.0%} from {first} to {line[-1].size:,}{where}"
 
-    kind = f"the {rows[0].case.scaling}-scaling efficiency of {timed_part(rows)} is"
+    kind = f"the {rows[0].case.scaling}-scaling efficiency of {rows[0].timed.name} is"
     noise = " Some of these cells are noisy." if any(row.noisy for row in (*series[0], *series[-1])) else ""
     if len(series) == 1:
         return f"{kind} {describe(series[0])}.{noise}"
@@ -126,10 +112,7 @@ def _limit(analysis: Analysis, rows: list[Row]) -> str | None:
         return None
     # Small problems sit in a cache, where the memory's bandwidth is no limit.
     largest = max(rate.row.unknowns or 0 for rate in rates)
-    main = max(
-        (r for r in rates if (r.row.unknowns or 0) == largest),
-        key=lambda r: r.kernel.time / (r.row.time or 1),
-    )
+    main = max((r for r in rates if (r.row.unknowns or 0) == largest), key=lambda r: r.kernel.time / (r.row.time or 1))
     rate = max(
         (r for r in rates if r.kernel.event == main.kernel.event and (r.row.unknowns or 0) == largest),
         key=lambda r: r.gbs,

@@ -8,7 +8,7 @@ from petscsweep.analysis.scaling import scaling_series
 from petscsweep.analysis.study import Analysis
 from petscsweep.model.cells import as_text
 from petscsweep.report.formats import shown
-from petscsweep.report.tables import timed_part
+from petscsweep.report.tables import UNITS
 
 Spec = dict[str, Any]
 T = TypeVar("T")
@@ -21,13 +21,7 @@ _SIZE_TITLES = {"nodes": "Nodes", "gpus": "GPUs", "ranks": "MPI ranks"}
 _CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
     "axis": {"labelFontSize": 11, "titleFontSize": 12, "gridColor": "#e8e8e8", "labelLimit": 520},
-    "legend": {
-        "labelFontSize": 11,
-        "labelLimit": 440,
-        "orient": "bottom",
-        "direction": "vertical",
-        "title": None,
-    },
+    "legend": {"labelFontSize": 11, "labelLimit": 440, "orient": "bottom", "direction": "vertical", "title": None},
     "title": {"anchor": "start", "fontSize": 13, "limit": 560, "subtitleColor": "#555555"},
     "view": {"stroke": None},
 }
@@ -55,14 +49,7 @@ def _plot(rows: Sequence[Row], title: str, values: list[Spec], leaving_out: Sequ
     varying = varying_axes(list(rows))
     constant = settings(rows[0], [axis for axis in rows[0].cell.params if axis not in (*varying, *leaving_out)])
     heading = {"text": f"{rows[0].cell.case}: {title}", "subtitle": constant}
-    return {
-        "title": heading,
-        "width": 440,
-        "height": 270,
-        "data": {"values": values},
-        "config": _CONFIG,
-        **parts,
-    }
+    return {"title": heading, "width": 440, "height": 270, "data": {"values": values}, "config": _CONFIG, **parts}
 
 
 def _labels(lines: Sequence[list[Row]], along: Sequence[str]) -> list[str]:
@@ -83,10 +70,7 @@ def _axis(name: str, title: str, log: bool = False, **axis: Any) -> Spec:
 def _lines(x: Spec, y: Spec, names: list[str], ranges: bool = True) -> list[Spec]:
     series = {"field": "series", "type": "nominal", "scale": {"domain": names}}
     colour = series | {"scale": {"domain": names, "range": COLOURS}}
-    tips = [
-        {"field": "cell"},
-        *({"field": a["field"], "title": a["title"], "format": ".4~g"} for a in (x, y)),
-    ]
+    tips = [{"field": "cell"}, *({"field": a["field"], "title": a["title"], "format": ".4~g"} for a in (x, y))]
     common = {"x": x, "y": y, "color": colour}
     bars = {"mark": "rule", "encoding": common | {"y": y | {"field": "low"}, "y2": {"field": "high"}}}
     return [
@@ -103,17 +87,7 @@ def _ceiling(value: float, label: str) -> list[Spec]:
     level = {"data": {"values": [{"y": value}]}, "encoding": {"y": {"field": "y", "type": "quantitative"}}}
     return [
         level | {"mark": {"type": "rule", "strokeDash": [5, 4], "color": "#555555"}},
-        level
-        | {
-            "mark": {
-                "type": "text",
-                "text": label,
-                "x": "width",
-                "align": "right",
-                "dy": -7,
-                "color": "#555555",
-            }
-        },
+        level | {"mark": {"type": "text", "text": label, "x": "width", "align": "right", "dy": -7, "color": "#555555"}},
     ]
 
 
@@ -139,12 +113,9 @@ def _efficiency(analysis: Analysis, rows: list[Row]) -> Iterator[Spec]:
         x = _axis("x", _SIZE_TITLES[case.size_axis], log=True, values=sorted({v["x"] for v in values}), format=",d")
         y = _axis("y", "Parallel efficiency", format=".0%")
         y["scale"] |= {"domainMax": max(1.1, *(value["high"] for value in values))}
-        title = f"{case.scaling} scaling of {timed_part(rows)}"
+        title = f"{case.scaling} scaling of {rows[0].timed.name}"
         yield _plot(
-            [row for line in lines for row in line],
-            title,
-            values,
-            layer=_lines(x, y, names) + _ceiling(1, "ideal"),
+            [row for line in lines for row in line], title, values, layer=_lines(x, y, names) + _ceiling(1, "ideal")
         )
 
 
@@ -168,8 +139,8 @@ def _work_time(analysis: Analysis, rows: list[Row]) -> Iterator[Spec]:
             for order, row in enumerate(line)
         ]
         x = _axis("x", "Time (s)", log=True, format="~g")
-        y = _axis("y", f"Unknowns per second per {_SIZE_TITLES[unit][:-1].replace('Node', 'node')}", format="~s")
-        title = f"work-time spectrum of {timed_part(rows)}"
+        y = _axis("y", f"Unknowns per second per {UNITS[unit]}", format="~s")
+        title = f"work-time spectrum of {rows[0].timed.name}"
         yield _plot([row for line in lines for row in line], title, values, layer=_lines(x, y, names))
 
 
@@ -199,11 +170,7 @@ def _time_by_event(analysis: Analysis, rows: list[Row]) -> Iterator[Spec]:
                 "stack": "normalize",
                 "title": "Share of time (mean over ranks)",
             },
-            "color": {
-                "field": "event",
-                "scale": colours,
-                "legend": {"direction": "horizontal", "columns": 4},
-            },
+            "color": {"field": "event", "scale": colours, "legend": {"direction": "horizontal", "columns": 4}},
             "order": {"field": "order"},
             "tooltip": [
                 {"field": "event"},
@@ -212,7 +179,7 @@ def _time_by_event(analysis: Analysis, rows: list[Row]) -> Iterator[Spec]:
         }
         yield _plot(
             bars,
-            f"time by event, for {timed_part(rows)}",
+            f"time by event, for {rows[0].timed.name}",
             values,
             mark="bar",
             encoding=encoding,
@@ -281,13 +248,7 @@ def _sharing_map(analysis: Analysis, rows: list[Row]) -> Iterator[Spec]:
         ]
         size = {"width": {"step": 90}, "height": {"step": 34}}
         yield _plot(
-            cells,
-            f"time of {timed_part(rows)}",
-            values,
-            (down, across),
-            encoding=position,
-            layer=layers,
-            **size,
+            cells, f"time of {rows[0].timed.name}", values, (down, across), encoding=position, layer=layers, **size
         )
 
 

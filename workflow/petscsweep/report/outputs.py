@@ -24,6 +24,12 @@ class Outputs:
     def __init__(self, reader: Reader, snapshot: Snapshot) -> None:
         self.reader, self.snapshot, self.folder = reader, snapshot, reader.folder
 
+    @classmethod
+    def read(cls, reader: Reader) -> "Outputs":
+        outputs = cls(reader, reader.snapshot())
+        reader.save()
+        return outputs
+
     @cached_property
     def analysis(self) -> Analysis:
         return Analysis(self.snapshot)
@@ -52,7 +58,8 @@ class Outputs:
             for piece in {SCALING: self._scaling, EVENTS: self._events, REPORT: self._report}[name]():
                 stream.write(piece)
                 checksum = crc32(piece, checksum)
-            path.unlink(missing_ok=True)  # renaming over a file makes ext4 write all of the new one out first
+            if name == EVENTS:  # renaming over a file makes ext4 write all of the new one out first, and this is large
+                path.unlink(missing_ok=True)
         write_file(self.folder.derived / f"{name}.stamp", f"{self._digest} {path.stat().st_mtime_ns} {checksum}")
 
     def _scaling(self) -> Iterator[bytes]:

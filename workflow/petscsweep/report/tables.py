@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from petscsweep.analysis.rows import Row, group, settings, varying_axes
 from petscsweep.analysis.study import Analysis, KernelSweep
 from petscsweep.errors import UserError, suggest
-from petscsweep.model.cells import SIZE_AXES, Cell, as_text
+from petscsweep.model.cells import SIZE_AXES, Cell, as_text, axis_names
 from petscsweep.model.findings import Finding, by_cost
 from petscsweep.model.states import Status
 from petscsweep.report.formats import Record, Table, shown
@@ -24,6 +24,7 @@ RESERVED = {
     "converged", "best", "metric",
 }  # fmt: skip
 MOST_NOTES = 20
+UNITS = {"nodes": "node", "gpus": "GPU", "ranks": "rank"}
 _OWN_FACTS = ("jacobian_time", "solve_time")
 
 
@@ -33,8 +34,7 @@ def column_of(axis: str) -> str:
 
 def axis_columns(cells: Iterable[Cell]) -> dict[str, str]:
     """Column by axis. The size axes come with the layout, so they are not among these."""
-    axes = dict.fromkeys(axis for names in dict.fromkeys(tuple(cell.params) for cell in cells) for axis in names)
-    return {axis: column_of(axis) for axis in axes if axis not in SIZE_AXES}
+    return {axis: column_of(axis) for axis in axis_names(cells) if axis not in SIZE_AXES}
 
 
 def identity(cell: Cell, axes: dict[str, str]) -> Record:
@@ -43,14 +43,7 @@ def identity(cell: Cell, axes: dict[str, str]) -> Record:
         column: cell.params.get(axis, None) if cell.params.get(axis, 0) is not None else True
         for axis, column in axes.items()
     }
-    return {
-        "case": cell.case,
-        "cell": cell.id,
-        **values,
-        "nodes": cell.nodes,
-        "ranks": cell.ranks,
-        "gpus": cell.gpus,
-    }
+    return {"case": cell.case, "cell": cell.id, **values, "nodes": cell.nodes, "ranks": cell.ranks, "gpus": cell.gpus}
 
 
 def scaling_record(row: Row, axes: dict[str, str]) -> Record:
@@ -94,10 +87,6 @@ def scaling_record(row: Row, axes: dict[str, str]) -> Record:
     return record
 
 
-def timed_part(rows: list[Row]) -> str:
-    return rows[0].timed.name
-
-
 def at_most(rows: list[Row], most: int) -> list[Row]:
     """Cells that are done are the first to be left out."""
     return rows if len(rows) <= most else sorted(rows, key=lambda row: row.status is Status.DONE)[:most]
@@ -120,7 +109,7 @@ def _per_case(rows: list[Row], what: str, build: Callable[[list[Row], list[str]]
         varying = [axis for axis in varying_axes(own) if axis != size]
         if table := build(own, [*map(column_of, varying), size]):
             constant = [axis for axis in own[0].cell.params if axis not in (*varying, size)]
-            subject = what.format(scaling=own[0].case.scaling, timed=timed_part(own))
+            subject = what.format(scaling=own[0].case.scaling, timed=own[0].timed.name)
             table.title = _with_settings(f"{own[0].cell.case}: {subject}", own[0], constant)
             table.drop_empty_columns()
             tables.append(table)
@@ -128,7 +117,7 @@ def _per_case(rows: list[Row], what: str, build: Callable[[list[Row], list[str]]
 
 
 def _in_series_order(rows: list[Row]) -> list[Row]:
-    families = group(rows, lambda row: row.others(*SIZE_AXES, *row.case.size_followers))
+    families = group(rows, Row.family)
     return [row for family in families for row in sorted(family, key=lambda row: row.size)]
 
 
@@ -159,21 +148,8 @@ def _shown_records(rows: list[Row]) -> list[Record]:
 def scaling(analysis: Analysis, rows: list[Row]) -> list[Table]:
     def build(own: list[Row], axes: list[str]) -> Table:
         records = _shown_records(_in_series_order(own))
-        columns = [
-            *axes,
-            "status",
-            "reason",
-            "converged",
-            "unknowns",
-            "iterations",
-            "runs",
-            "time",
-            "time_min",
-            "time_max",
-            "setup_time",
-            "total_time",
-            *_OWN_FACTS,
-        ]
+        columns = [*axes, "status", "reason", "converged", "unknowns", "iterations", "runs"]
+        columns += ["time", "time_min", "time_max", "setup_time", "total_time", *_OWN_FACTS]
         if any(record["baseline"] not in (None, record["cell"]) for record in records):
             columns += ["speedup", "efficiency"]
         if any(
@@ -193,20 +169,10 @@ def static(analysis: Analysis, rows: list[Row]) -> list[Table]:
         done = [row for series in analysis.static_series(own) for row in series]
         records = _shown_records(done + [row for row in own if not row.time])
         for record in records:
-            record["unknowns_per_gpu"] = (
-                record["unknowns"] and record["gpus"] and record["unknowns"] / record["gpus"]
-            ) or None
-        columns = [
-            *axes,
-            "status",
-            "unknowns",
-            "unknowns_per_gpu",
-            "time",
-            "time_per_iteration",
-            "rate",
-            "rate_per_gpu",
-        ]
-        return Table("", columns, records, _notes(own))
+            unknowns, gpus = record["unknowns"], record["gpus"]
+            record["unknowns_per_gpu"] = unknowns / gpus if unknowns and gpus else None
+        columns = ["status", "unknowns", "unknowns_per_gpu", "time", "time_per_iteration", "rate", "rate_per_gpu"]
+        return Table("", [*axes, *columns], records, _notes(own))
 
     return _per_case(rows, "static scaling of {timed}; rate is unknowns per second", build)
 
@@ -262,20 +228,8 @@ def latency(analysis: Analysis, rows: list[Row]) -> list[Table]:
             for series in analysis.static_series(own, of_kernels=True)
             for sweep in analysis.kernel_sweeps(series)
         ]
-        columns = [
-            *axes,
-            "span",
-            "event",
-            "sizes",
-            "latency",
-            "gbs",
-            "half_size",
-            "size_80",
-            "per",
-            "residual",
-            "remark",
-        ]
-        return Table("", columns, records) if records else None
+        columns = ["span", "event", "sizes", "latency", "gbs", "half_size", "size_80", "per", "residual", "remark"]
+        return Table("", [*axes, *columns], records) if records else None
 
     return _per_case(rows, "T = latency + n / rate per call, with the sizes for 50% and 80% of that rate", build)
 
@@ -317,15 +271,11 @@ def pivot(rows: list[Row], down: str, across: str, value: str) -> list[Table]:
         fixed = [axis for axis in own[0].cell.params if axis not in (down, across)]
         for row in own:
             record = record_of[row.cell.id]
-            start = {
-                "case": row.cell.case,
-                **{axis: row.cell.params[axis] for axis in fixed},
-                down: record[down],
-            }
+            start = {"case": row.cell.case, **{axis: row.cell.params[axis] for axis in fixed}, down: record[down]}
             entry = record.get(value) if row.status is Status.DONE else row.result.reason or row.status
             lines.setdefault(record[down], start)[f"{across}={as_text(record[across])}"] = entry
         heads = dict.fromkeys(f"{across}={as_text(record_of[row.cell.id][across])}" for row in own)
-        title = _with_settings(f"{own[0].cell.case}: {value} of {timed_part(own)}", own[0], fixed)
+        title = _with_settings(f"{own[0].cell.case}: {value} of {own[0].timed.name}", own[0], fixed)
         tables.append(Table(title, [down, *heads], list(lines.values())))
     return tables
 

@@ -1,5 +1,6 @@
 """The launch as Snakemake foresees it, and as it is then carried out."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from petscsweep.errors import UserError
 from petscsweep.locate import find_cell
 from petscsweep.plan.packing import Job
-from petscsweep.plan.planner import Request
+from petscsweep.plan.planner import Request, failed_cells
 from petscsweep.plan.summary import summary
 from petscsweep.rules.settings import Settings
 from petscsweep.runner import Runner
@@ -20,24 +21,26 @@ from petscsweep.text import digest_of
 class Preview:
     """What would be launched now. The launch plans again, since another rule may first rebuild a program."""
 
-    def __init__(self, study: Study, settings: Settings, dag: Any, launch_output: str) -> None:
+    def __init__(self, study: Study, settings: Settings, workflow: Any, launch_output: str) -> None:
         self.runner = runner = Runner(study, dry_run=True)
-        cells = select(select(runner.manifest.cells, settings.where), settings.rerun)
-        named, forced = self.cells_among(dag.targetfiles), self.cells_among(dag.forcefiles)
-        if named and len(named) == len(dag.targetfiles) and not dag.targetrules:
+        cells = select(select(runner.manifest.cells, settings.where, "where"), settings.rerun, "rerun")
+        if named := self.cells_among(workflow.dag_settings.targets):
             cells = [cell for cell in cells if cell.digest in named]
-        is_forced = launch_output in dag.forcefiles or any(launch_output in rule.output for rule in dag.forcerules)
-        again = (cell.digest for cell in cells if is_forced or settings.rerun or cell.digest in forced)
+        forced_files = {*workflow.dag.forcefiles, *(file for rule in workflow.dag.forcerules for file in rule.output)}
+        forced = self.cells_among(workflow.dag.forcefiles)
+        if settings.rerun_failed:
+            forced |= {cell.digest for cell in failed_cells(runner.snapshot, cells)}
+        again = (c.digest for c in cells if launch_output in forced_files or settings.rerun or c.digest in forced)
         self.request = Request(cells, frozenset(again), settings.keep_stale)
         plan = runner.plan(self.request)
         self.jobs = {job_key(runner, job): job for job in plan.jobs}
         self.summary = summary(study, runner.snapshot, self.request, plan)
-        self.is_settled = not runner.has_work(self.request, plan) and self.request.is_met(runner.snapshot)
+        self.is_settled = not plan.has_work and self.request.is_met(runner.snapshot, runner.snapshot)
 
     def cells_among(self, paths: Iterable[str]) -> set[str]:
         runner, digests = self.runner, set()
         for path in map(Path, paths):
-            if path.absolute().parent == runner.folder.cells:
+            if Path(os.path.abspath(path)).parent == runner.folder.cells:
                 cell = find_cell(path.name, runner.manifest.cells)
                 if path.name != runner.snapshot.folder_of(cell):
                     raise UserError(f"{path}: name the cell's whole folder, {runner.snapshot.folder_of(cell)}")

@@ -8,14 +8,16 @@ from petscsweep.locate import find_study
 from petscsweep.model.cells import as_text
 from petscsweep.study.values import switch
 
-KEYS = ("study", "where", "rerun", "keep_stale")
-
 
 class Settings(NamedTuple):
     study: Path
     where: str | None
     rerun: str | None
+    rerun_failed: bool
     keep_stale: bool
+
+
+KEYS = Settings._fields
 
 
 def read_settings(workflow: Any, config: dict[str, Any]) -> Settings:
@@ -38,4 +40,5 @@ def read_settings(workflow: Any, config: dict[str, Any]) -> Settings:
     if unknown:
         raise UserError(f"config {min(unknown)}: unknown key; {suggest(min(unknown), KEYS)}")
     where, rerun = (None if config.get(key) is None else as_text(config[key]) for key in ("where", "rerun"))
-    return Settings(find_study(study and str(study)), where, rerun, switch(config.get("keep_stale") or False))
+    rerun_failed, keep_stale = (switch(config.get(key) or False) for key in ("rerun_failed", "keep_stale"))
+    return Settings(find_study(study and str(study)), where, rerun, rerun_failed, keep_stale)

@@ -66,7 +66,7 @@ class Steps:
     @cached_property
     @_stopping()
     def preview(self) -> Preview:
-        preview = Preview(self.study, self.settings, self.workflow.dag, self.launched)
+        preview = Preview(self.study, self.settings, self.workflow, self.launched)
         # Files' dates cannot tell Snakemake that a cell is pending or stale, so it is told what must run.
         due = [*map(self._script_file, preview.jobs)]
         if not preview.is_settled:
@@ -87,13 +87,15 @@ class Steps:
         matrices = matrices_of(preview.runner.commands, (w.cell for job in preview.jobs.values() for w in job.work))
         staged = [f"{self.staging}/matrices/{Path(one.argument).name}" for one in matrices if one.is_converted]
         staged += map(self._script_file, preview.jobs)
-        if (
-            not staged or self.workflow.touch
-        ):  # those of the last launch, since Snakemake runs a rule again if its inputs are other ones
+        if not staged or self.workflow.touch:
+            # Snakemake runs a rule again if its list of inputs changes, so a finished study keeps its last list.
             staged = [file for file in read_text(self.launched).splitlines() if os.path.exists(file)]
         elif self.study.site.brings_petsc:
             staged.append(f"{self.staging}/environment.txt")
         return staged
+
+    def study_file(self, _wildcards: object) -> list[str]:
+        return [] if "{" in str(self.settings.study) else [str(self.settings.study)]
 
     def own_files(self, _wildcards: object) -> list[str]:
         return own_files(self.workflow, self.study, self.preview.request.cells)
@@ -137,8 +139,7 @@ class Steps:
     @cached_property
     def _outputs(self) -> Outputs:
         """As they are after the launch."""
-        reader = Reader(Folder.named(self.study.name), manifest_of(self.study))
-        return Outputs(reader, reader.snapshot())
+        return Outputs.read(Reader(Folder.named(self.study.name), manifest_of(self.study)))
 
     def parse(self, log: str) -> None:
         with logged(log):
@@ -152,7 +153,7 @@ class Steps:
         if not self.workflow.touch and any(self.launched in job.output for job in self.workflow.dag.finished_jobs):
             request, outputs = self.preview.request, self._outputs
             print(overview(outputs.analysis.only(request.cells), outputs.folder))
-            if not request.is_met(outputs.snapshot):
-                sys.exit(f"petscsweep: some cells of {self.study.name} are not done; see the table above")
+            if not request.is_met(self.preview.runner.snapshot, outputs.snapshot):
+                sys.exit(f"petscsweep: cells of {self.study.name} are not done; rerun_failed=true retries failed ones")
         if users_own:
             users_own()

@@ -5,7 +5,6 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from hashlib import blake2b
 from stat import S_ISREG
@@ -65,23 +64,14 @@ class Imports(Struct):
     stored: dict[str, dict[str, str]] = {}  # cell digest -> run of its newest attempt -> what it holds
 
 
-@dataclass(frozen=True)
-class ImportRequest:
-    pattern: Pattern
-    metric: Metric
-    scaling: Scaling
-    machine: Machine
-    ignored_options: list[str]
-
-
 Member = tuple[str, Imported, Source]
 
 
 class Importer:
-    def __init__(self, folder: Folder, request: ImportRequest) -> None:
-        self.folder, self.request = folder, request
+    def __init__(self, folder: Folder, pattern: Pattern, scaling: Scaling, ignored_options: list[str]) -> None:
+        self.folder, self.pattern, self.scaling, self.ignored_options = folder, pattern, scaling, ignored_options
         self.label = folder.path.name
-        self.size_axis = next((axis for axis in SIZE_AXES if axis in request.pattern.names), "ranks")
+        self.size_axis = next((axis for axis in SIZE_AXES if axis in pattern.names), "ranks")
         self.record = folder.path / "imports.json"
         try:
             self.imports = msgspec.json.decode(read_text(self.record), type=Imports)
@@ -100,7 +90,7 @@ class Importer:
         changed: dict[str, tuple[str, tuple[int, int], Params]] = {}
         for given in paths:
             path, status = os.path.abspath(given), os.stat(given)
-            params = self.request.pattern.params(path)
+            params = self.pattern.params(path)
             if params is None or not S_ISREG(status.st_mode):
                 self.unmatched.append(given)
                 continue
@@ -123,7 +113,7 @@ class Importer:
         """What the log itself says of the run, by column."""
         key = source.options, source.program
         if key not in self._settings:
-            skipped = [f"-{name.lstrip('-')}" for name in self.request.ignored_options]
+            skipped = [f"-{name.lstrip('-')}" for name in self.ignored_options]
             self._settings[key] = {"program": source.program} | {
                 re.sub(r"\W", "_", name.lstrip("-")): value and typed(value)
                 for name, value in self.imports.option_sets.get(source.options, {}).items()
@@ -131,18 +121,14 @@ class Importer:
             }
         return self._settings[key]
 
-    def store(self) -> Manifest:
+    def store(self, metric: Metric, machine: Machine) -> Manifest:
         members: defaultdict[str, dict[str, Member]] = defaultdict(dict)
         for path, file in self.imports.files.items():
             for source in file.sources if file.digest in self.originals or self._has_copy(file) else []:
                 params = {self.size_axis: source.ranks, **file.params} if self.size_axis == "ranks" else file.params
                 identity = cell_id(self.label, params, (params, source.ranks, self.settings(source)))
                 # A file that was moved and imported again is not another repeat.
-                members[identity][f"{path.rpartition('/')[2]} {file.digest} {source.index}"] = (
-                    path,
-                    file,
-                    source,
-                )
+                members[identity][f"{path.rpartition('/')[2]} {file.digest} {source.index}"] = (path, file, source)
         firsts = {identity: next(iter(held.values())) for identity, held in members.items()}
         extra = self.new_axes = self._telling_settings(
             [member for member in firsts.values() if member[2].index is not None]
@@ -151,14 +137,8 @@ class Importer:
         list(spread(lambda job: _store_run(*job), self._to_copy))
         cells.sort(key=lambda cell: [(type(v) is str, v if type(v) in (int, str) else 0) for v in cell.params.values()])
         followers = tuple(axis for axis in SIZE_AXES if axis != self.size_axis)
-        case = Case("import", self.request.scaling, self.size_axis, self.request.metric, followers)
-        manifest = Manifest(
-            name=self.label,
-            machine=self.request.machine,
-            scheduler=None,
-            cases={self.label: case},
-            cells=cells,
-        )
+        case = Case("import", self.scaling, self.size_axis, metric, followers)
+        manifest = Manifest(name=self.label, machine=machine, scheduler=None, cases={self.label: case}, cells=cells)
         write_file(self.record, msgspec.json.encode(self.imports))
         self.folder.write_manifest(manifest)
         return manifest
@@ -180,7 +160,7 @@ class Importer:
         for _, file, source in members:
             family = tuple(item for item in file.params.items() if item[0] not in SIZE_AXES)
             # Under weak scaling the problem's options are meant to change with the size.
-            size = file.params.get(self.size_axis, source.ranks) if self.request.scaling == "weak" else None
+            size = file.params.get(self.size_axis, source.ranks) if self.scaling == "weak" else None
             own = self._all_settings(file, source)
             if (first := seen.setdefault((family, size), own)) != own:
                 telling |= {name: None for name in first | own if first.get(name, ...) != own.get(name, ...)}

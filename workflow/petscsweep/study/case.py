@@ -145,7 +145,7 @@ class CaseReader:
         if "executable" not in self.given:
             return name, ()
         if not DRIVERS[name].has_c_original:
-            raise self.document.error((*self.key, "executable"), "is for ex13; run other programs by command:")
+            raise self.document.error((*self.key, "executable"), f"is not for {name}; run other programs by command:")
         return name, (self.given["executable"],)
 
     def options(self) -> Options:
@@ -178,6 +178,5 @@ class CaseReader:
             setters[option] = axis
         if spec.options.get("-log_view") or "-log_view" in spec.axis_options.values():
             raise self.document.error(
-                (*self.key, "options", "-log_view"),
-                "remove it: each run's report is kept in its cell's folder",
+                (*self.key, "options", "-log_view"), "remove it: each run's report is kept in its cell's folder"
             )

@@ -1,7 +1,5 @@
 """The cells of one case."""
 
-from collections.abc import Iterator
-
 from petscsweep.errors import UserError, describe
 from petscsweep.machines.site import Site
 from petscsweep.model.cells import Cell, Params, as_text, cell_id
@@ -39,7 +37,7 @@ class Expansion:
 
     def cells(self) -> list[Cell]:
         cells: dict[str, Cell] = {}
-        for params, excludable in self.points():
+        for params, excludable in self.sweep.points():
             try:
                 if not (excludable and self.excludes and self.excluded(params)):
                     cell = self.cell(params)
@@ -50,10 +48,6 @@ class Expansion:
         if not cells:
             raise self.document.error((*self.key, "exclude"), "leaves no cell; loosen it, or remove the case")
         return list(cells.values())
-
-    def points(self) -> Iterator[tuple[Params, bool]]:
-        yield from ((params, True) for params in self.sweep.main_points())
-        yield from ((params, False) for params in self.sweep.extra_points())
 
     def variables(self, params: Params) -> Params:
         variables: Params = {"case": self.label, **_DEFAULT_AXES}

@@ -3,11 +3,11 @@
 import ast
 import operator
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from petscsweep.errors import UserError, nearest_word, suggest
-from petscsweep.model.cells import Cell, as_text, typed
+from petscsweep.model.cells import Cell, as_text, axis_names, typed
 
 MAX_LENGTH = 2000
 MAX_NODES = 400
@@ -53,21 +53,17 @@ def compile_expression(text: str, names: Collection[str]) -> Expression:
     return guarded
 
 
-def select(cells: list[Cell], where: str | None) -> list[Cell]:
+def select(cells: list[Cell], where: str | None, given_as: str = "--where") -> list[Cell]:
     if where is None:
         return cells
     try:
-        matches = compile_expression(where, axis_names(cells) | set(BUILT_IN_NAMES))
+        matches = compile_expression(where, {*axis_names(cells), *BUILT_IN_NAMES})
         chosen = [cell for cell in cells if matches(cell.variables())]
     except UserError as error:
-        raise UserError(f"--where: {error}") from None
+        raise UserError(f"{given_as}: {error}") from None
     if not chosen:
-        raise UserError(f"--where: no cell matches {where!r}; `petscsweep status` lists the cells")
+        raise UserError(f"{given_as}: no cell matches {where!r}; `petscsweep status` lists the cells")
     return chosen
-
-
-def axis_names(cells: Iterable[Cell]) -> set[str]:
-    return set().union(*(cell.params for cell in cells))
 
 
 def _compile(node: ast.expr, names: Collection[str]) -> Expression:

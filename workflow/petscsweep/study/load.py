@@ -72,7 +72,7 @@ class Study:
         return cases, cells
 
     def _mark(self, cases: dict[str, Case], cells: list[Cell]) -> str:
-        """Empty where a cell's name depends on a file that is read for each cell."""
+        """A hash of these cells and of all that they are made from. Empty if that includes a file for each cell."""
         specs = [case.spec for case in self.cases.values()]
         if any("-options_file" in (*spec.options, *spec.axis_options.values()) for spec in specs):
             return ""

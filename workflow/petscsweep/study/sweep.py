@@ -33,19 +33,14 @@ class Sweep:
     def count(self) -> int:
         return sum(prod(map(len, factors)) for factors in [self.main, *self.extra])
 
-    def main_points(self) -> Iterator[Params]:
-        return _points(self.main)
-
-    def extra_points(self) -> Iterator[Params]:
-        return chain.from_iterable(map(_points, self.extra))
-
-
-def _points(factors: list[Factor]) -> Iterator[Params]:
-    for settings in product(*factors):
-        point: Params = {}
-        for setting in settings:
-            point.update(setting)
-        yield point
+    def points(self) -> Iterator[tuple[Params, bool]]:
+        """Each with whether `exclude` applies to it, which it does not to those of `include`."""
+        for factors in (self.main, *self.extra):
+            for settings in product(*factors):
+                point: Params = {}
+                for setting in settings:
+                    point.update(setting)
+                yield point, factors is self.main
 
 
 class SweepReader:

@@ -8,8 +8,7 @@ from petscsweep.paths import SCRIPTS
 
 class Launcher(ABC):
     binds_gpus = True  # else scripts/bind_gpu.sh does
-    label_option: str | None = None  # puts the rank before each line of output
-    placing_variables: tuple[str, ...] = ("OMPI_", "HYDRA_", "I_MPI_")  # how the names start of those that move ranks
+    variable_prefixes: tuple[str, ...] = ()  # of the environment variables that can move its ranks
 
     @abstractmethod
     def arguments(self, site: Site, layout: Layout, env_names: tuple[str, ...]) -> list[str]: ...

@@ -5,6 +5,7 @@ from petscsweep.machines.site import Layout, Site
 
 class Mpiexec(Launcher):
     binds_gpus = False
+    variable_prefixes = ("OMPI_", "HYDRA_", "I_MPI_")
 
     def arguments(self, site: Site, layout: Layout, env_names: tuple[str, ...]) -> list[str]:
         line, cores = [site_mpiexec(site), "-n", str(layout.ranks)], layout.cores_per_rank

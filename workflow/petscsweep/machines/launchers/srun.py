@@ -3,8 +3,7 @@ from petscsweep.machines.site import Layout, Site
 
 
 class Srun(Launcher):
-    label_option = "--label"
-    placing_variables = ("SLURM_", *Launcher.placing_variables)
+    variable_prefixes = ("SLURM_",)
 
     def arguments(self, site: Site, layout: Layout, env_names: tuple[str, ...]) -> list[str]:
         # -c is always given, because Slurm 22.05 does not pass the job's on to srun.

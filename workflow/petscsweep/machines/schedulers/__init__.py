@@ -10,5 +10,4 @@ SCHEDULERS: dict[str, type[Scheduler]] = {"local": Local, "slurm": Slurm, "lsf":
 
 
 def scheduler_of(manifest: Manifest) -> type[Scheduler]:
-    """Imported logs have no jobs, so any will do for them."""
-    return SCHEDULERS[manifest.scheduler] if manifest.scheduler else Local
+    return SCHEDULERS.get(manifest.scheduler or "", Scheduler)

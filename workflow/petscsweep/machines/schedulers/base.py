@@ -2,7 +2,6 @@
 
 import fcntl
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -10,6 +9,8 @@ from typing import ClassVar, NamedTuple
 from petscsweep.machines.job_files import JobFiles
 from petscsweep.machines.site import Site
 from petscsweep.model.states import JobState
+
+_UNKNOWN = "this petscsweep has no such scheduler"
 
 
 class Unreachable(Exception):
@@ -31,7 +32,9 @@ class Allocation(NamedTuple):
     mps: bool
 
 
-class Scheduler(ABC):
+class Scheduler:
+    """As it stands, this serves results whose own scheduler is not known here. They can be read, but not run."""
+
     has_queue = True
     is_this_machine = False
     job_id_in_shell: ClassVar[str]
@@ -41,7 +44,7 @@ class Scheduler(ABC):
     @classmethod
     def is_at_hand(cls) -> bool:
         """Whether its jobs could be submitted from here."""
-        return True
+        return False
 
     @staticmethod
     def offers_mps(site: Site) -> bool:
@@ -55,15 +58,15 @@ class Scheduler(ABC):
     def directives(site: Site, job: Allocation) -> list[str]:
         return []
 
-    @abstractmethod
-    def submit(self, job: JobFiles, *, attached: bool) -> None: ...
+    def submit(self, job: JobFiles, *, attached: bool) -> None:
+        raise Unreachable(_UNKNOWN)
 
-    @abstractmethod
     def states(self, jobs: Sequence[JobFiles]) -> dict[str, JobState]:
         """By job name, from one query. Jobs that it does not know are left out."""
+        raise Unreachable(_UNKNOWN)
 
-    @abstractmethod
-    def cancel(self, jobs: Sequence[JobFiles]) -> None: ...
+    def cancel(self, jobs: Sequence[JobFiles]) -> None:
+        raise Unreachable(_UNKNOWN)
 
     def pause(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -72,8 +75,8 @@ class Scheduler(ABC):
         """Called when petscsweep is interrupted. Says what becomes of the jobs."""
         return "The jobs go on (`petscsweep cancel` ends them)"
 
-    def after_death(self, job: JobFiles) -> None:  # noqa: B027 (batch systems clear up by themselves)
-        pass
+    def after_death(self, job: JobFiles) -> None:
+        """Ends what the job left running. Batch systems do that by themselves."""
 
 
 def is_locked(path: Path) -> bool:

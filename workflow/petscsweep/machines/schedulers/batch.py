@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
@@ -25,10 +25,10 @@ class Listed(NamedTuple):
     state: JobState
 
 
-class BatchScheduler(Scheduler):
+class BatchScheduler(Scheduler, ABC):
     submit_command: ClassVar[tuple[str, ...]]
     query_command: ClassVar[tuple[str, ...]]
-    query_variables: ClassVar[str]  # how the names start of those that would change the listing
+    query_variables: ClassVar[str]  # the prefix of the environment variables that would change the listing
     cancel_command: ClassVar[str]
     job_id: ClassVar[re.Pattern[str]]
     queue_full: ClassVar[re.Pattern[str]]
@@ -50,12 +50,7 @@ class BatchScheduler(Scheduler):
             fcntl.flock(receipt, fcntl.LOCK_EX)
             # In a session of its own it completes, and leaves its receipt, even if this process is killed.
             status = subprocess.call(
-                self.submit_command,
-                cwd=job.path,
-                stdin=script,
-                stdout=receipt,
-                stderr=receipt,
-                start_new_session=True,
+                self.submit_command, cwd=job.path, stdin=script, stdout=receipt, stderr=receipt, start_new_session=True
             )
         words = read_text(job.receipt).strip()
         if self.job_id.search(words):
@@ -72,12 +67,7 @@ class BatchScheduler(Scheduler):
         env = {name: value for name, value in os.environ.items() if not name.startswith(self.query_variables)}
         try:
             result = subprocess.run(
-                self.query_command,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=QUERY_TIME_LIMIT,
-                env=env,
+                self.query_command, capture_output=True, text=True, errors="replace", timeout=QUERY_TIME_LIMIT, env=env
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise Unreachable(str(error)) from None

@@ -24,6 +24,10 @@ class Local(Scheduler):
     def __init__(self) -> None:
         self.process: subprocess.Popen[bytes] | None = None
 
+    @classmethod
+    def is_at_hand(cls) -> bool:
+        return True
+
     def submit(self, job: JobFiles, *, attached: bool) -> None:
         self.leave()
         with open(job.output, "ab") as output:

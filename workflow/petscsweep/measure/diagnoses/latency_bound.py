@@ -14,9 +14,7 @@ VECTOR_SHARE = 0.25
 def latency_bound(focus: Focus) -> Iterator[Finding]:
     kernels = [e for name in VECTOR_KERNELS if (e := focus.events.get(name)) and e.gpu_pct_flop and e.time]
     event = max(
-        (e for e in kernels if e.name in STREAMING and (e.count or 0) >= 20),
-        key=lambda e: e.count or 0,
-        default=None,
+        (e for e in kernels if e.name in STREAMING and (e.count or 0) >= 20), key=lambda e: e.count or 0, default=None
     )
     share = focus.share(sum(map(focus.mean_time, kernels)))
     if not event or share < VECTOR_SHARE:

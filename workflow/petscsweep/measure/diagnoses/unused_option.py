@@ -4,29 +4,16 @@ from collections.abc import Iterator
 from petscsweep.errors import nearest_word
 from petscsweep.measure.focus import Focus
 from petscsweep.model.findings import Finding, Severity
+from petscsweep.study.programs import DM_TYPES, PLAIN_TYPES
 
 # Options that a correct run may leave unread.
 HARMLESS = re.compile(
     r"-(use_gpu_aware_mpi|skip_petscrc|options_left|log_view\w*|petscpartitioner_\w+|on_error_\w+|malloc\w*"
     r"|\w*_converged_reason)$"
 )
-_TYPE_PAIRS = {
-    "-vec_type": "-dm_vec_type",
-    "-mat_type": "-dm_mat_type",
-    "-dm_vec_type": "-vec_type",
-    "-dm_mat_type": "-mat_type",
-}
-_COMMON = (
-    *_TYPE_PAIRS,
-    "-ksp_type",
-    "-pc_type",
-    "-ksp_rtol",
-    "-ksp_max_it",
-    "-snes_type",
-    "-ts_type",
-    "-ts_adapt_type",
-    "-dm_refine",
-)
+_TYPE_PAIRS = dict(zip(PLAIN_TYPES + DM_TYPES, DM_TYPES + PLAIN_TYPES, strict=True))
+_SOLVER_TYPES = ("-ksp_type", "-pc_type", "-snes_type", "-ts_type", "-ts_adapt_type")
+_COMMON = (*_TYPE_PAIRS, *_SOLVER_TYPES, "-ksp_rtol", "-ksp_max_it", "-dm_refine")
 
 
 def unused_option(focus: Focus) -> Iterator[Finding]:

@@ -6,6 +6,8 @@ import pytest
 
 from petsc_printer import solve
 from petscsweep import load_results
+from petscsweep.locate import find_results
+from petscsweep.measure.reader import Reader
 from support import DATA, SHARED_LOGS, needs_shared_logs
 
 
@@ -111,7 +113,9 @@ def test_the_study_that_ran_on_an_h200(work):
     codes = {key: {f.code for f in row.findings if f.severity == "warning"} for key, row in rows.items()}
     assert codes["spmm", 1, "poisson:100", 2, "petsc", "cuda"] == {"gpu-copies", "gpu-sharing"}
     assert codes["spmm", 1, "poisson:100", 1, "petsc", "cuda"] == codes["ex13", 1, 5, 1, "cuda"] == set()
-    assert rows["ex13", 1, 4, 4, "cuda"].result.origin()[1].summary.count("GPU 0000:00:06.0") == 4
+    reader = Reader(*find_results(str(work.path / "results/h200")))
+    reader.snapshot()
+    assert reader.annex(rows["ex13", 1, 4, 4, "cuda"].cell).placement.summary.count("GPU 0000:00:06.0") == 4
     fits = {
         fit["event"]: fit for fit in work.json("table", "h200", "--view", "latency", "--where", "case == 'kernels'")
     }

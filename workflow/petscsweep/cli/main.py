@@ -13,7 +13,7 @@ from petscsweep.errors import UserError, describe
 
 def main(argv: Sequence[str] | None = None) -> int:
     # Cells and events are many small objects with no cycles, which the collector would scan over and over.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -33,4 +33,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    gc.freeze()  # else Python searches all that is left for cycles as it exits
     return status

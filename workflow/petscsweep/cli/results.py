@@ -64,7 +64,7 @@ def report(arguments: Namespace) -> int:
     if outputs.reader.is_default_view and not (arguments.where or arguments.output):
         outputs.write(REPORT)
     else:
-        write_file(page, render_page(analysis))
+        write_file(page, render_page(analysis, outputs.reader.annex))
     figures = page.with_name(f"{page.stem}-figures" if arguments.output else "figures")
     print(f"Wrote {page}, and {save_figures(analysis, figures)} plots as SVG and PDF in {figures}")
     return 0

@@ -1,6 +1,6 @@
-"""The one cache: each cell's result and its rows of events.csv, in one file that is safe to delete.
+"""The one cache: each cell's result and its annex, in one file that is safe to delete.
 
-The file holds a header, an index of entries, and then each entry's rows, in the same order.
+The file holds a header, an index of entries, and then each entry's annex, in the same order.
 """
 
 import io
@@ -32,8 +32,8 @@ class CacheEntry(Struct, frozen=True, array_like=True, gc=False):
     # These stay encoded, because most cells have the same. Both are empty until all its runs have passed.
     outline: bytes
     choice: bytes
-    rows_length: int
-    rows_checksum: int
+    annex_length: int
+    annex_checksum: int
 
 
 class Cache:
@@ -43,7 +43,7 @@ class Cache:
         self.path = path
         self.entries: dict[str, CacheEntry] = {}
         self.has_changed = False
-        self._rows_at: dict[str, tuple[IO[bytes], int]] = {}
+        self._annex_at: dict[str, tuple[IO[bytes], int]] = {}
         with suppress(OSError, struct.error, OverflowError, MemoryError):
             stream = open(path, "rb", _BUFFER)  # noqa: SIM115 (another command may replace the file meanwhile)
             code, length, checksum = _HEADER.unpack(stream.read(_HEADER.size))
@@ -54,41 +54,39 @@ class Cache:
             self._stored = io.BytesIO(), 0, {}
 
     @cached_property
-    def _new_rows(self) -> IO[bytes]:
+    def _new_annex(self) -> IO[bytes]:
         from tempfile import SpooledTemporaryFile
 
         return SpooledTemporaryFile(1 << 22, buffering=_BUFFER)
 
     @cached_property
-    def _stored_rows_at(self) -> dict[str, tuple[IO[bytes], int]]:
+    def _stored_annex_at(self) -> dict[str, tuple[IO[bytes], int]]:
         stream, first, entries = self._stored
-        starts = accumulate((entry.rows_length for entry in entries.values()), initial=first)
+        starts = accumulate((entry.annex_length for entry in entries.values()), initial=first)
         return {digest: (stream, start) for digest, start in zip(entries, starts, strict=False)}
 
-    def put(self, digest: str, entry: CacheEntry, rows: bytes | None) -> None:
-        """With `rows` None, the cell keeps those that it had."""
+    def put(self, digest: str, entry: CacheEntry, annex: bytes | None) -> None:
+        """With `annex` None, the cell keeps the one that it had."""
         self.has_changed = self.has_changed or entry != self.entries.get(digest)
         self.entries[digest] = entry
-        if rows:
-            self._rows_at[digest] = self._new_rows, self._new_rows.seek(0, os.SEEK_END)
-            self._new_rows.write(rows)
+        if annex:
+            self._annex_at[digest] = self._new_annex, self._new_annex.seek(0, os.SEEK_END)
+            self._new_annex.write(annex)
 
-    def rows(self, digest: str) -> bytes | None:
-        """None if they are damaged."""
+    def annex(self, digest: str) -> bytes | None:
+        """None if it is damaged."""
         entry = self.entries[digest]
-        if not entry.rows_length:
-            return b""
-        stream, start = self._rows_at.get(digest) or self._stored_rows_at[digest]
+        stream, start = self._annex_at.get(digest) or self._stored_annex_at[digest]
         with suppress(OSError):
             stream.seek(start)
-            if crc32(rows := stream.read(entry.rows_length)) == entry.rows_checksum:
-                return rows
+            if crc32(annex := stream.read(entry.annex_length)) == entry.annex_checksum:
+                return annex
         return None
 
     def save(self) -> None:
         index = msgspec.msgpack.encode(self.entries)
         with replacing(self.path) as stream:
             stream.writelines([_HEADER.pack(code_digest(), len(index), crc32(index)), index])
-            stream.writelines(self.rows(digest) or bytes(entry.rows_length) for digest, entry in self.entries.items())
+            stream.writelines(self.annex(digest) or bytes(entry.annex_length) for digest, entry in self.entries.items())
             self.path.unlink(missing_ok=True)  # renaming over a file makes ext4 write all of the new one out first
         self.has_changed = False

@@ -108,10 +108,10 @@ class Attempt:
             return ""
         return f"{run.name}.out" if f"{run.name}.out" in files else f"{run.name}.info"
 
-    def measure(self, metric: Metric, choice: Choice | None) -> tuple[CellResult, Outline | None]:
-        """`choice` is the case's way to the time to solution. Without one, the cell's own logs decide."""
+    def measure(self, metric: Metric, choice: Choice | None) -> tuple[CellResult, Outline | None, RunRecord | None]:
+        """Also gives the typical run, or the one that failed. Without the case's `choice`, its own logs decide."""
         if not self.pool:
-            return self._result(self.failures.get(self.failed_label or ""), self.deciding_run), None
+            return self._result(self.failures.get(self.failed_label or "")), None, self.deciding_run
         repeats = Repeats(*self.pool, metric, on_gpu=_names_a_gpu(self.cell))
         choice = choice or choose(repeats.outline)
         try:
@@ -120,10 +120,10 @@ class Attempt:
             detailed = repeats.timed or typical
             focus = focus_of(detailed.report, repeats.timing(detailed, choice))
         except NoTime as error:
-            return self._result(Failure(Reason.NO_METRIC, str(error)), repeats.pooled[-1].record), repeats.outline
+            return self._result(Failure(Reason.NO_METRIC, str(error))), repeats.outline, repeats.pooled[-1].record
         focus.is_untimed_on_purpose = not self.manifest.is_imported
         focus.has_set_up_on_purpose = metric.is_default and not choice.benchmark
-        placement = self._placement(typical.record)
+        placement = self.placement(typical.record)
         findings = [
             *self._findings(repeats.pooled),
             *from_placement(placement, self.cell, self.manifest.machine),
@@ -136,11 +136,9 @@ class Attempt:
             tuple(kernels_of(focus, self.cell.unknowns)),
             time_by_event(focus),
         )
-        return self._result(None, typical.record, measurement), repeats.outline
+        return self._result(None, measurement), repeats.outline, typical.record
 
-    def _result(
-        self, failure: Failure | None, origin: RunRecord | None, timed: Measurement | None = None
-    ) -> CellResult:
+    def _result(self, failure: Failure | None, timed: Measurement | None = None) -> CellResult:
         passed = [run.record for run in self.passed.values()]
         return CellResult(
             Outcome.FAILED if failure else Outcome.DONE if timed else Outcome.OPEN,
@@ -154,11 +152,10 @@ class Attempt:
             started=passed[0].started if passed else "",
             reason=failure.reason if failure else None,
             detail=failure.detail if failure else None,
-            packed_measurement=msgspec.Raw(msgspec.msgpack.encode(timed)),
-            packed_origin=msgspec.Raw(msgspec.msgpack.encode(origin and (origin, self._placement(origin)))),
+            packed=msgspec.Raw(msgspec.msgpack.encode(timed)),
         )
 
-    def _placement(self, record: RunRecord | None) -> Placement | None:
+    def placement(self, record: RunRecord | None) -> Placement | None:
         return read_placement(f"{self.folder.path}/{record.placement}") if record and record.placement else None
 
     def _findings(self, pooled: list[CheckedRun]) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from petscsweep.measure.cache import Cache, CacheEntry
 from petscsweep.measure.choice import Choice, Outline, choose, merge, timed_by
 from petscsweep.measure.event_rows import event_rows
 from petscsweep.measure.freshness import Freshness
-from petscsweep.measure.results import CellResult
+from petscsweep.measure.results import Annex, CellResult
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import DIGEST_LENGTH, Cell, Manifest, Metric
 from petscsweep.model.states import Outcome
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from petscsweep.measure.cell import Attempt
 
 CACHE_FILE = "cache"
+_ANNEXES = msgspec.msgpack.Decoder(Annex)
 
 
 class Reader:
@@ -63,25 +64,26 @@ class Reader:
         """
         jobs = open_jobs(self.folder) if jobs is None else jobs  # first, so that no run ends unseen in between
         self._cell_folders = self.folder.cell_folders()
-        cells = {cell.digest: cell for cell in self.manifest.cells}
-        started = {digest: cell for digest, cell in cells.items() if digest in self._cell_folders}
+        started, results = {}, {}
+        for cell in self.manifest.cells:
+            if (digest := cell.digest) in self._cell_folders:
+                started[digest] = cell
+            else:
+                results[digest] = _not_run(cell.repeats, cell.kernel_run)
         self._update([(cell, None) for cell in self._changed(started)] if started else [])
         self._seen.update(started)
         outlines = self._time_each_case_alike(started, outlines or {})
 
-        entries = self._cache.entries
-        results = {
-            digest: entries[digest].result if digest in started else _not_run(cell.repeats, cell.kernel_run)
-            for digest, cell in cells.items()
-        }
-        names = {name for own in {result.ingredients for result in results.values()} for name in own}
+        entries = [self._cache.entries[digest] for digest in started]
+        results.update(zip(started, [entry.result for entry in entries], strict=True))
+        names = {name for own in {entry.result.ingredients for entry in entries} for name in own}
         freshness = self._freshness = Freshness(self.folder, self.manifest)
-        causes = ((digest, freshness.causes(cell, results[digest])) for digest, cell in started.items())
+        cells = {} if self.attempt else started  # an attempt that was asked for by its number is never stale
         return Snapshot(
             manifest=self.manifest,
             results=results,
             cell_folders=self._cell_folders,
-            stale={} if self.attempt else {digest: own for digest, own in causes if own},
+            stale={digest: own for digest, cell in cells.items() if (own := freshness.causes(cell, results[digest]))},
             outlines=outlines,
             timed={label: timed_by(self.metrics[label], outline) for label, outline in outlines.items()},
             ingredients={name: read_ingredients(str(self.folder.path), name) for name in (*names, "")},
@@ -90,7 +92,7 @@ class Reader:
             running=frozenset(step.cell[-DIGEST_LENGTH:] for job in jobs if (step := job.run_in_flight())),
             last_job_number=last_job_number(self.folder),
             rerun=self.folder.read_rerun(),
-            files=blake2b(b"".join([entries[digest].files for digest in started])).digest(),
+            files=blake2b(b"".join([entry.files for entry in entries])).digest(),
         )
 
     def forget(self, digests: Iterable[str]) -> None:
@@ -107,9 +109,12 @@ class Reader:
         path = self._path_of(cell)
         return Attempt(self.folder, self.manifest, cell, path, files or list_folder(path), self.attempt)
 
-    def event_rows(self, cell: Cell) -> bytes:
-        rows = self._cache.rows(cell.digest) if cell.digest in self._cell_folders else b""
-        return event_rows(self.read_attempt(cell)) if rows is None else rows
+    def annex(self, cell: Cell) -> Annex:
+        """Of a cell in the last snapshot."""
+        if cell.digest not in self._cell_folders:
+            return Annex()
+        encoded = self._cache.annex(cell.digest) or self._read(cell, afresh=True)[1]
+        return _ANNEXES.decode(encoded or b"")
 
     def save(self) -> None:
         if self.is_default_view and self._freshness and self.folder.path.exists():
@@ -136,15 +141,15 @@ class Reader:
         for digest, cell in cells.items():
             if digest in self._seen:
                 continue
-            entry, name, glance = self._cache.entries.get(digest), self._cell_folders[digest], None
+            entry, name = self._cache.entries.get(digest), self._cell_folders[digest]
             try:
                 if entry and entry.glance is not None:
                     folder, file = os.stat(name, dir_fd=parent), os.stat(f"{name}/{entry.last_file}", dir_fd=parent)
-                    glance = self._glance(cell, folder, file)
+                    if entry.glance == self._glance(cell, folder, file):
+                        continue
             except OSError:
                 pass
-            if not entry or glance is None or glance != entry.glance:
-                yield cell
+            yield cell
         os.close(parent)
 
     def _time_each_case_alike(self, cells: dict[str, Cell], given: Mapping[str, Outline]) -> dict[str, Outline]:
@@ -167,26 +172,28 @@ class Reader:
         return outlines
 
     def _update(self, work: list[tuple[Cell, Choice | None]]) -> None:
-        for (cell, _), (entry, rows) in zip(work, spread(lambda item: self._read(*item), work), strict=True):
-            self._cache.put(cell.digest, entry, rows)
+        for (cell, _), (entry, annex) in zip(work, spread(lambda item: self._read(*item), work), strict=True):
+            self._cache.put(cell.digest, entry, annex)
 
-    def _read(self, cell: Cell, choice: Choice | None) -> tuple[CacheEntry, bytes | None]:
+    def _read(
+        self, cell: Cell, choice: Choice | None = None, *, afresh: bool = False
+    ) -> tuple[CacheEntry, bytes | None]:
         path, known = self._path_of(cell), self._cache.entries.get(cell.digest)
         folder, files = stat_folder(path)  # before they are read, so that a change meanwhile is seen next time
         versions = [(name, file.st_size, file.st_mtime_ns) for name, file in files.items() if not name.endswith(".err")]
         settings = self._settings(cell.case, cell.repeats, cell.kernel_run, cell.unknowns)
         signature = blake2b(repr((settings, versions, len(files))).encode(), digest_size=12).digest()
-        if known and known.files == signature and not choice:
-            entry, rows = known, None
+        if known and known.files == signature and not (choice or afresh):
+            entry, annex = known, None
         else:
             attempt = self.read_attempt(cell, list(files))
-            result, outline = attempt.measure(self.metrics[cell.case], choice)
-            rows = event_rows(attempt) if self.is_default_view else b""
+            result, outline, origin = attempt.measure(self.metrics[cell.case], choice)
+            annex = msgspec.msgpack.encode(Annex(origin, attempt.placement(origin), event_rows(attempt)))
             timing = (_encoded(outline), _encoded(choice or choose(outline))) if outline else (b"", b"")
-            entry = CacheEntry(result, signature, None, attempt.last_file(files), *timing, len(rows), crc32(rows))
+            entry = CacheEntry(result, signature, None, attempt.last_file(files), *timing, len(annex), crc32(annex))
         if entry.last_file in files and folder and _is_settled(folder):
             entry = msgspec.structs.replace(entry, glance=self._glance(cell, folder, files[entry.last_file]))
-        return entry, rows
+        return entry, annex
 
 
 def _is_settled(folder: os.stat_result) -> bool:

@@ -66,8 +66,15 @@ class Measurement(Struct, frozen=True, array_like=True, gc=False):
     profile: dict[str, float] = {}
 
 
+class Annex(Struct, frozen=True, array_like=True, gc=False):
+    """The bulk of what is known of a cell, which only the report and events.csv need. It is in no snapshot."""
+
+    origin: RunRecord | None = None  # the typical run, or the one that failed
+    placement: Placement | None = None
+    event_rows: bytes = b""
+
+
 _MEASUREMENTS = msgspec.msgpack.Decoder(Measurement | None)
-_ORIGINS = msgspec.msgpack.Decoder(tuple[RunRecord, Placement | None] | None)
 _NOT_MEASURED = Measurement()
 _NOTHING = Raw(msgspec.msgpack.encode(None))
 
@@ -84,16 +91,10 @@ class CellResult(Struct, frozen=True, array_like=True, gc=False):
     started: str = ""  # the first of those
     reason: Reason | None = None
     detail: str | None = None
-    # These are most of its size, and stay encoded until they are asked for.
-    packed_measurement: Raw = _NOTHING
-    packed_origin: Raw = _NOTHING
+    packed: Raw = _NOTHING  # the measurement, which planning and `status` never need to decode
 
     def measurement(self) -> Measurement:
-        return _MEASUREMENTS.decode(self.packed_measurement) or _NOT_MEASURED
-
-    def origin(self) -> tuple[RunRecord, Placement | None] | None:
-        """The typical run, or the one that failed, and where its ranks were."""
-        return _ORIGINS.decode(self.packed_origin)
+        return _MEASUREMENTS.decode(self.packed) or _NOT_MEASURED
 
     def next_attempt(self, cell: Cell) -> "CellResult":
         missing = run_names_of(self.attempt + 1, cell.repeats, cell.kernel_run)

@@ -72,11 +72,11 @@ class Outputs:
         axes = tables.axis_columns(cells)
         yield csv_lines([[*tables.identity(cells[0], axes), *EVENT_COLUMNS]]).encode()
         for cell in cells:
-            if rows := self.reader.event_rows(cell):
+            if rows := self.reader.annex(cell).event_rows:
                 own = csv_lines([tables.identity(cell, axes).values()])[:-1]
                 yield rows.replace(CELL_COLUMNS.encode(), f"{own},".encode(errors="replace"))
 
     def _report(self) -> Iterator[bytes]:
         from petscsweep.report.page import render_page
 
-        yield render_page(self.analysis).encode(errors="replace")
+        yield render_page(self.analysis, self.reader.annex).encode(errors="replace")

@@ -1,6 +1,7 @@
 """report.html: one file, which needs no network."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from hashlib import blake2b
 
@@ -10,6 +11,8 @@ import vl_convert
 from petscsweep.analysis.rows import Row
 from petscsweep.analysis.study import Analysis
 from petscsweep.files import read_text, write_file
+from petscsweep.measure.results import Annex
+from petscsweep.model.cells import Cell
 from petscsweep.paths import PACKAGE, cache_folder
 from petscsweep.report import tables
 from petscsweep.report.answers import answers
@@ -37,7 +40,7 @@ PLOT_SECTIONS = {
 }
 
 
-def render_page(analysis: Analysis) -> str:
+def render_page(analysis: Analysis, annex_of: Callable[[Cell], Annex]) -> str:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
@@ -63,6 +66,7 @@ def render_page(analysis: Analysis) -> str:
         cell_tables=tables.scaling(analysis, listed),
         row_of={row.cell.id: row for row in listed},
         left_out=len(rows) - len(listed),
+        annex_of=annex_of,
         shown=shown,
         library=_plotting_library() if plots else "",
     )

@@ -11,10 +11,9 @@ HUGE_MESSAGE = 256e6  # bytes: a halo is a surface, and no surface is this large
 
 
 def comm_bound(focus: Focus) -> Iterator[Finding]:
-    halo = halo_events(focus)
     if focus.report.ranks == 1 or not any(event.messages or event.reductions for event in focus.events.values()):
         return
-    waits = {event.name: focus.mean_time(event) for event in halo}
+    waits = {event.name: focus.mean_time(event) for event in halo_events(focus)}
     reducing = {n: _waiting(focus, e) for n in (*REDUCTIONS, "VecMDot") if (e := focus.events.get(n)) and e.reductions}
     exchange, reductions = focus.share(sum(waits.values())), focus.share(sum(reducing.values()))
     if exchange + reductions >= COMMUNICATION_SHARE:

@@ -13,6 +13,8 @@ WORTH_FIXING = 0.03
 
 
 def kernel_anomaly(focus: Focus) -> Iterator[Finding]:
+    if not focus.on_gpu:
+        return
     units = Units.of(focus.report)
     for names, apart in APART.items():
         events = [e for name in names if (e := focus.events.get(name)) and e.gpu_mflops and e.time and e.count]

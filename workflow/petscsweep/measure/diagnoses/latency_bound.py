@@ -12,6 +12,8 @@ VECTOR_SHARE = 0.25
 
 
 def latency_bound(focus: Focus) -> Iterator[Finding]:
+    if not focus.on_gpu:
+        return
     kernels = [e for name in VECTOR_KERNELS if (e := focus.events.get(name)) and e.gpu_pct_flop and e.time]
     event = max(
         (e for e in kernels if e.name in STREAMING and (e.count or 0) >= 20), key=lambda e: e.count or 0, default=None

@@ -9,9 +9,9 @@ STAGED = 0.25  # of the calls; the rest may be scatters within a rank, as under 
 
 
 def no_gpu_aware_mpi(focus: Focus) -> Iterator[Finding]:
-    halo = halo_events(focus)
+    halo = halo_events(focus) if focus.on_gpu else []
     staged = [e for e in halo if e.messages and (e.gpu_to_cpu_count or 0) >= max(STAGED * (e.count or 0), REPEATED)]
-    if staged and focus.on_gpu:
+    if staged:
         event = max(staged, key=lambda e: e.gpu_to_cpu_mb or 0)
         share = focus.share(sum(map(focus.mean_time, halo))) or None
         message = (

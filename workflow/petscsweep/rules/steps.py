@@ -108,10 +108,12 @@ class Steps:
             os.makedirs(folder, exist_ok=True)  # else Snakemake puts an empty file there, should the cell not start
         return [f"{self.results}/{name}" for name in OUTPUTS]
 
-    def job(self, wildcards: Any) -> JobText:
+    # Snakemake records no parameter that is made from `output`. Recording one would import pandas.
+
+    def job(self, wildcards: Any, output: object) -> JobText:
         return JobText(self.preview.runner, self.preview.jobs.get(wildcards.job))
 
-    def order(self, _wildcards: object) -> Order:
+    def order(self, _wildcards: object, output: object) -> Order:
         request, scripts = self.preview.request, {key: self._script_file(key) for key in self.preview.jobs}
         return Order(
             self.study.path,

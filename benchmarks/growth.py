@@ -80,7 +80,7 @@ def main():
                     costs[FIRST_TABLE].append(measure(FINISHED["table"], cwd=folder))
                     second_side(folder)
                 for label, command in commands.items():
-                    costs[label].append(typical(lambda: measure(command, cwd=folder), slow=2))  # noqa: B023
+                    costs[label].append(typical(lambda: measure(command, cwd=folder)))  # noqa: B023
                     if cells == COUNTED_AT:
                         calls[label] = file_calls(command, folder)
     columns = [*(f"{n:,} cells" for n in sizes), f"MB at {sizes[-1]:,}", f"file calls at {COUNTED_AT:,}"]

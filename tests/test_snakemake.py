@@ -269,6 +269,13 @@ def test_as_a_module_it_is_forced_like_any_rule_and_fails_after_the_table(work):
         assert [row["status"] for row in work.table()] == ["failed", "done"] and len(work.launched()) == launches
 
 
+def test_as_a_module_it_runs_the_cells_of_an_options_file_that_a_rule_makes_anew(work):
+    (work.path / "deck.txt").write_text("-pc_type jacobi")
+    work.behaving("a", options={"-options_file": "deck.txt"})
+    as_module(work)("--cores", "1", "--forcerun", "deck", "figure")
+    assert work.launched() == ["a"] and work.table()[0]["status"] == "done"
+
+
 def test_two_studies_as_two_modules(work):
     work.behaving("a")
     (work.path / "other.yaml").write_text((work.path / "study.yaml").read_text().replace('"a"', '"b"'))

@@ -1,6 +1,5 @@
 """Reading thousands of logs on a few cores."""
 
-import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -18,12 +17,14 @@ _work: Callable[[int], Any]
 def spread(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Like `map`. Workers are forked, so what `function` changes in them is lost, and only its results come back."""
     global _work
-    workers = min(len(os.sched_getaffinity(0)), MOST_WORKERS) if len(items) >= WORTH_FORKING else 1
-    if workers == 1 or threading.active_count() > 1:  # threads and fork do not mix
+    if len(items) < WORTH_FORKING or threading.active_count() > 1:  # threads and fork do not mix
         yield from map(function, items)
         return
     import multiprocessing
 
+    from loky import cpu_count  # it heeds this process's affinity and its cgroup's quota
+
+    workers = min(cpu_count(), MOST_WORKERS)
     _work = lambda index: function(items[index])  # noqa: E731
     with multiprocessing.get_context("fork").Pool(workers, _leave_signals_to_parent) as pool:
         yield from pool.imap(_call, range(len(items)), chunksize=50)

@@ -6,7 +6,7 @@ rule job_script:
     input:
         lambda wildcards: ancient(f"{ROOT}/workflow/rules/job.sh.jinja"),
     output:
-        f"{steps.staging}/jobs/{{job}}.sh",
+        steps.job_script,
     log:
         f"{steps.staging}/logs/{{job}}.log",
     localrule: True

@@ -123,7 +123,7 @@ def _carry_out(runner: Runner, request: Request, arguments: Namespace) -> int:
         print("Submitted. Follow with `petscsweep status`; the same command without --detach waits and tabulates.")
         return 0
     print(overview(analysis.only(request.cells), runner.folder))
-    return 0 if request.is_met(before, runner.snapshot) else 1
+    return 0 if request.is_met(runner.snapshot, before.stale) else 1
 
 
 def _write_outputs(runner: Runner) -> "Analysis":

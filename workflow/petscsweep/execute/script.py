@@ -45,7 +45,7 @@ def _functions() -> str:
 class ScriptWriter:
     def __init__(self, commands: Commands, folder: Folder, snapshot: Snapshot) -> None:
         self.study, self.site, self.commands, self.folder = commands.study, commands.site, commands, folder
-        self.folder_of = snapshot.folder_of
+        self.cell_folders = snapshot.cell_folders
         # The jobs of one command tell each other of a backend that PETSc lacks, by files that start with this.
         wave = f"job{snapshot.last_job_number + 1:03d}"
         self._backend_key = cache(lambda *key: f"{wave}-{_digest(repr(key).encode())}")
@@ -136,4 +136,5 @@ class ScriptWriter:
         for turn in job.rounds():
             for work, run in turn:
                 timing = f" {GPU_TIME}" if KERNELS in run else ""
-                yield f"run {shlex.quote(self.folder_of(work.cell))} {run} {lines[work.cell.id]}{timing}"
+                folder = self.cell_folders.get(work.cell.digest, work.cell.id)
+                yield f"run {shlex.quote(folder)} {run} {lines[work.cell.id]}{timing}"

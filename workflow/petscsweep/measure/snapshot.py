@@ -34,9 +34,6 @@ class Snapshot:
     def result(self, cell: Cell) -> CellResult:
         return self.results[cell.digest]
 
-    def folder_of(self, cell: Cell) -> str:
-        return self.cell_folders.get(cell.digest, cell.id)
-
     def status(self, cell: Cell) -> Status:
         digest = cell.digest
         outcome = self.results[digest].outcome

@@ -1,6 +1,6 @@
 """What a planner is asked and what it answers, and the planner of a full sweep."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -17,10 +17,10 @@ class Request:
     again: frozenset[str] = frozenset()  # digests of those that start over even if they are finished
     keep_stale: bool = False
 
-    def is_met(self, before: Snapshot, after: Snapshot) -> bool:
+    def is_met(self, snapshot: Snapshot, stale_before: Container[str]) -> bool:
         """A cell whose program changed while it ran is stale, and so is not done."""
-        kept = before.stale if self.keep_stale else {}
-        return all(after.status(cell) is Status.DONE or cell.digest in kept for cell in self.cells)
+        kept = stale_before if self.keep_stale else ()
+        return all(snapshot.status(cell) is Status.DONE or cell.digest in kept for cell in self.cells)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from petscsweep.errors import UserError
+from petscsweep.execute.script import ScriptWriter
 from petscsweep.locate import find_cell
+from petscsweep.model.cells import Manifest
 from petscsweep.plan.packing import Job
 from petscsweep.plan.planner import Request, failed_cells
 from petscsweep.plan.summary import summary
+from petscsweep.report.outputs import OUTPUTS, Outputs
 from petscsweep.rules.settings import Settings
 from petscsweep.runner import Runner
 from petscsweep.study.expression import select
@@ -21,8 +24,10 @@ from petscsweep.text import digest_of
 class Preview:
     """What would be launched now. The launch plans again, since another rule may first rebuild a program."""
 
-    def __init__(self, study: Study, settings: Settings, workflow: Any, launch_output: str) -> None:
-        self.runner = runner = Runner(study, dry_run=True)
+    def __init__(self, study: Study, settings: Settings, workflow: Any, launch_output: str, script_file: str) -> None:
+        runner = Runner(study, dry_run=True)
+        # The runner itself is not kept: its snapshot is large, and out of date after the launch.
+        self.writer, self.cells = runner.scripts, runner.manifest.cells
         cells = select(select(runner.manifest.cells, settings.where, "where"), settings.rerun, "rerun")
         if named := self.cells_among(workflow.dag_settings.targets):
             cells = [cell for cell in cells if cell.digest in named]
@@ -34,16 +39,22 @@ class Preview:
         self.request = Request(cells, frozenset(again), settings.keep_stale)
         plan = runner.plan(self.request)
         self.jobs = {job_key(runner, job): job for job in plan.jobs}
-        self.summary = summary(study, runner.snapshot, self.request, plan)
-        self.is_settled = not plan.has_work and self.request.is_met(runner.snapshot, runner.snapshot)
+        digests = {cell.digest for cell in cells} if len(cells) < len(runner.manifest.cells) else None
+        scripts = {key: script_file.replace("{job}", key) for key in self.jobs}
+        cost = summary(study, runner.snapshot, self.request, plan)
+        self.order = Order(study.path, digests, self.request.again, settings.keep_stale, scripts, cost)
+        self.stale = runner.snapshot.stale
+        self.is_settled = not plan.has_work and self.request.is_met(runner.snapshot, self.stale)
+        outputs = Outputs(runner.reader, runner.snapshot)
+        self.outdated = [name for name in OUTPUTS if self.is_settled and not outputs.is_current(name)]
 
     def cells_among(self, paths: Iterable[str]) -> set[str]:
-        runner, digests = self.runner, set()
+        digests = set()
         for path in map(Path, paths):
-            if Path(os.path.abspath(path)).parent == runner.folder.cells:
-                cell = find_cell(path.name, runner.manifest.cells)
-                if path.name != runner.snapshot.folder_of(cell):
-                    raise UserError(f"{path}: name the cell's whole folder, {runner.snapshot.folder_of(cell)}")
+            if Path(os.path.abspath(path)).parent == self.writer.folder.cells:
+                cell = find_cell(path.name, self.cells)
+                if path.name != (whole := self.writer.cell_folders.get(cell.digest, cell.id)):
+                    raise UserError(f"{path}: name the cell's whole folder, {whole}")
                 digests.add(cell.digest)
         return digests
 
@@ -58,33 +69,39 @@ def job_key(runner: Runner, job: Job) -> str:
 class JobText:
     """Made only if a rule's message or template asks for it."""
 
-    runner: Runner
+    writer: ScriptWriter
     job: Job | None  # None for a job of an earlier launch
 
     @property
     def launch_lines(self) -> str:
-        return self.runner.commands.launch_lines(self.job) if self.job else "It was submitted earlier."
+        return self.writer.commands.launch_lines(self.job) if self.job else "It was submitted earlier."
 
     @property
     def script(self) -> str:
-        return self.runner.scripts.render(self.job) if self.job else "# The script is in the results, under jobs/.\n"
+        return self.writer.render(self.job) if self.job else "# The script is in the results, under jobs/.\n"
 
 
 @dataclass
 class Order:
-    """What the launch rule's process is told."""
+    """What the launch rule's process is told. It names cells by digest, since it reads the study again."""
 
     study: Path
-    digests: list[str]
+    digests: set[str] | None  # None for all, which may be other cells once a rule has made an options file anew
     again: frozenset[str]
     keep_stale: bool
     scripts: dict[str, str]  # files, by job key
     summary: str
 
+    def request(self, manifest: Manifest) -> Request:
+        cells = [cell for cell in manifest.cells if self.digests is None or cell.digest in self.digests]
+        if self.digests and len(cells) < len(self.digests):
+            raise UserError(f"the chosen cells of {self.study} have changed since Snakemake started; run it again")
+        return Request(cells, self.again.intersection(cell.digest for cell in cells), self.keep_stale)
+
 
 def launch(order: Order) -> None:
-    runner, chosen = Runner(load_study(order.study), dry_run=False), set(order.digests)
-    request = Request([cell for cell in runner.manifest.cells if cell.digest in chosen], order.again, order.keep_stale)
+    runner = Runner(load_study(order.study), dry_run=False)
+    request = order.request(runner.manifest)
 
     def script_of(job: Job) -> str:
         file = order.scripts.get(job_key(runner, job))

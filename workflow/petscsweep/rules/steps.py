@@ -59,34 +59,28 @@ class Steps:
         self.cache = f"{self.results}/.derived/{CACHE_FILE}"
         # Snakemake deletes a rule's outputs at will, so those that stand for raw files are kept apart from them.
         self.staging = f".snakemake/petscsweep/{self.study.name}"
-        self.launched = f"{self.staging}/launched"
+        self.launched, self.job_script = f"{self.staging}/launched", f"{self.staging}/jobs/{{job}}.sh"
 
     # ---- While Snakemake builds its DAG ----
 
     @cached_property
     @_stopping()
     def preview(self) -> Preview:
-        preview = Preview(self.study, self.settings, self.workflow, self.launched)
+        preview = Preview(self.study, self.settings, self.workflow, self.launched, self.job_script)
         # Files' dates cannot tell Snakemake that a cell is pending or stale, so it is told what must run.
-        due = [*map(self._script_file, preview.jobs)]
+        due = [*preview.order.scripts.values(), *(f"{self.results}/{name}" for name in preview.outdated)]
         if not preview.is_settled:
             due.append(self.launched)
-        else:
-            outputs = Outputs(preview.runner.reader, preview.runner.snapshot)
-            due += [f"{self.results}/{name}" for name in OUTPUTS if not outputs.is_current(name)]
         self.workflow.dag.forcefiles.update(due)
         # A module's own `onsuccess` is never called, so this one goes before that of the main Snakefile.
         self.workflow.onsuccess(partial(self._finish, self.workflow.globals.get("onsuccess")))
         return preview
 
-    def _script_file(self, key: str) -> str:
-        return f"{self.staging}/jobs/{key}.sh"
-
     def launch_inputs(self, _wildcards: object) -> list[str]:
         preview = self.preview
-        matrices = matrices_of(preview.runner.commands, (w.cell for job in preview.jobs.values() for w in job.work))
+        matrices = matrices_of(preview.writer.commands, (w.cell for job in preview.jobs.values() for w in job.work))
         staged = [f"{self.staging}/matrices/{Path(one.argument).name}" for one in matrices if one.is_converted]
-        staged += map(self._script_file, preview.jobs)
+        staged += preview.order.scripts.values()
         if not staged or self.workflow.touch:
             # Snakemake runs a rule again if its list of inputs changes, so a finished study keeps its last list.
             staged = [file for file in read_text(self.launched).splitlines() if os.path.exists(file)]
@@ -111,18 +105,10 @@ class Steps:
     # Snakemake records no parameter that is made from `output`. Recording one would import pandas.
 
     def job(self, wildcards: Any, output: object) -> JobText:
-        return JobText(self.preview.runner, self.preview.jobs.get(wildcards.job))
+        return JobText(self.preview.writer, self.preview.jobs.get(wildcards.job))
 
     def order(self, _wildcards: object, output: object) -> Order:
-        request, scripts = self.preview.request, {key: self._script_file(key) for key in self.preview.jobs}
-        return Order(
-            self.study.path,
-            [cell.digest for cell in request.cells],
-            request.again,
-            request.keep_stale,
-            scripts,
-            self.preview.summary,
-        )
+        return self.preview.order
 
     # ---- The rules' work ----
 
@@ -153,9 +139,10 @@ class Steps:
 
     def _finish(self, users_own: Callable[[], None] | None, log: object) -> None:
         if not self.workflow.touch and any(self.launched in job.output for job in self.workflow.dag.finished_jobs):
-            request, outputs = self.preview.request, self._outputs
+            outputs = self._outputs
+            request = self.preview.order.request(outputs.snapshot.manifest)
             print(overview(outputs.analysis.only(request.cells), outputs.folder))
-            if not request.is_met(self.preview.runner.snapshot, outputs.snapshot):
+            if not request.is_met(outputs.snapshot, self.preview.stale):
                 sys.exit(f"petscsweep: cells of {self.study.name} are not done; rerun_failed=true retries failed ones")
         if users_own:
             users_own()

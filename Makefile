@@ -22,6 +22,7 @@ bench: .venv/installed
 	$(BIN)/python -m compileall -q workflow/petscsweep
 	$(BIN)/python benchmarks/peers.py $(ARGS)
 	$(BIN)/python benchmarks/growth.py
+	$(BIN)/python benchmarks/earlier.py
 	$(BIN)/python benchmarks/logs.py
 
 .venv/installed: pyproject.toml

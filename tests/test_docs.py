@@ -58,7 +58,7 @@ PRINTS = {
     "rerun": r"Results are in results/|nothing to rerun",
     "status": r"^\S+: \d+ (pending|done)",
     "cancel": r"has no job in the queue",
-    "table": r"(KSPSolve|stage 'Timed'|TSStep|GB/s|latency).*\n(?s:.*)\n *\S+ .*\d",
+    "table": r"^(% )?\w+: .*(stage|GB/s|latency)(?s:.*)\n.*\d.*\n",
     "report": r"^Wrote \S+report.html, and \d+ plots",
     "compare": r"^From A = .*\n.*verdict",
     "parse": r"MatMatMultNum",

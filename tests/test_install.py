@@ -4,9 +4,12 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from support import ROOT, require
 
 
+@pytest.mark.timeout(900)  # it downloads every dependency
 def test_a_wheel_and_a_git_url_install_the_same_and_it_runs_in_an_empty_folder(work, petsc, tmp_path_factory):
     require(shutil.which("git") and (ROOT / ".git").exists(), "git, and a checkout")
     scratch = tmp_path_factory.mktemp("install")

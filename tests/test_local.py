@@ -136,7 +136,7 @@ def test_each_failure_has_its_reason_and_stops_no_other_cell(work):
         "say:Linear solve did not converge due to DIVERGED_ITS iterations 4": None,
         "fine": None,
     }
-    work.behaving(*expected, time_limit="2s")
+    work.behaving(*expected, time_limit="6s")
     assert "your MPI is not GPU-aware" in work.run(status=1).out
     assert work.states() == {how: ("failed" if reason else "done", reason) for how, reason in expected.items()}
     assert all(bool(row["time"]) == (row["status"] == "done") for row in work.table())

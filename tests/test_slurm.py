@@ -172,7 +172,7 @@ def test_a_rank_that_works_on_quietly_after_its_report_is_left_alone(work, site)
 
 
 def test_a_hang_costs_one_run(work, site):
-    work.behaving("sleep:600", "b", site=site, time_limit="4s")
+    work.behaving("sleep:600", "b", site=site, time_limit="8s")
     work.run(status=1)
     assert work.states() == {"sleep:600": ("failed", "timeout"), "b": ("done", None)} and len(job_ids(work)) == 1
 

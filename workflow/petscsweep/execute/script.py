@@ -19,7 +19,7 @@ from petscsweep.model.cells import Cell
 from petscsweep.model.options import GPU_TIME
 from petscsweep.paths import PACKAGE, SCRIPTS
 from petscsweep.plan.packing import Job
-from petscsweep.store.folder import Folder
+from petscsweep.store.folder import Folder, folder_name
 from petscsweep.store.runs import KERNELS
 from petscsweep.study.settings import settings_of, sourced_files
 from petscsweep.version import __version__
@@ -136,5 +136,5 @@ class ScriptWriter:
         for turn in job.rounds():
             for work, run in turn:
                 timing = f" {GPU_TIME}" if KERNELS in run else ""
-                folder = self.cell_folders.get(work.cell.digest, work.cell.id)
+                folder = folder_name(work.cell, self.cell_folders)
                 yield f"run {shlex.quote(folder)} {run} {lines[work.cell.id]}{timing}"

@@ -21,7 +21,7 @@ from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import DIGEST_LENGTH, Cell, Manifest, Metric
 from petscsweep.model.states import Outcome
 from petscsweep.parallel import spread
-from petscsweep.store.folder import Folder
+from petscsweep.store.folder import Folder, folder_name
 from petscsweep.store.ingredients import read_ingredients, written_by_runs
 from petscsweep.store.jobs import JobRecord, last_job_number, open_jobs
 from petscsweep.store.runs import run_names_of
@@ -124,7 +124,7 @@ class Reader:
                     self._cache.save()
 
     def _path_of(self, cell: Cell) -> str:
-        return f"{self._cells_path}/{self._cell_folders.get(cell.digest, cell.id)}"
+        return f"{self._cells_path}/{folder_name(cell, self._cell_folders)}"
 
     def _hash_settings(self, label: str, *of_cell: object) -> int:
         case = self.manifest.cases[label]

@@ -16,6 +16,7 @@ from petscsweep.plan.summary import summary
 from petscsweep.report.outputs import OUTPUTS, Outputs
 from petscsweep.rules.settings import Settings
 from petscsweep.runner import Runner
+from petscsweep.store.folder import folder_name
 from petscsweep.study.expression import select
 from petscsweep.study.load import Study, load_study
 from petscsweep.text import digest_of
@@ -53,7 +54,7 @@ class Preview:
         for path in map(Path, paths):
             if Path(os.path.abspath(path)).parent == self.writer.folder.cells:
                 cell = find_cell(path.name, self.cells)
-                if path.name != (whole := self.writer.cell_folders.get(cell.digest, cell.id)):
+                if path.name != (whole := folder_name(cell, self.writer.cell_folders)):
                     raise UserError(f"{path}: name the cell's whole folder, {whole}")
                 digests.add(cell.digest)
         return digests

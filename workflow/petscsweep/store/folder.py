@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import msgspec
 
 from petscsweep.errors import UserError
 from petscsweep.files import list_folder, read_text, write_file
-from petscsweep.model.cells import DIGEST_LENGTH, FORMAT, Manifest
+from petscsweep.model.cells import DIGEST_LENGTH, FORMAT, Cell, Manifest
 from petscsweep.paths import RESULTS, ROOT
 from petscsweep.text import printable
 
@@ -140,3 +141,8 @@ def _same_file(one: Path, other: Path) -> bool:
 
 class DamagedManifest(UserError):
     pass
+
+
+def folder_name(cell: Cell, cell_folders: Mapping[str, str]) -> str:
+    """A cell keeps the folder that it has, even if the study now gives it another id."""
+    return cell_folders.get(cell.digest, cell.id)

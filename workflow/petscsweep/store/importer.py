@@ -31,7 +31,7 @@ from petscsweep.model.cells import (
 )
 from petscsweep.model.options import Options, is_bystander
 from petscsweep.parallel import spread
-from petscsweep.store.folder import Folder
+from petscsweep.store.folder import Folder, folder_name
 from petscsweep.store.pattern import Pattern
 from petscsweep.store.runs import KERNELS, RunName, run_names
 from petscsweep.text import printable
@@ -192,7 +192,7 @@ class Importer:
         stored = self.imports.stored.get(cell.digest, {}) if cell.digest in self.cell_folders else {}
         if sorted(stored.values()) == sorted(wanted.values()):
             return
-        name = self.cell_folders.get(cell.digest, cell.id)
+        name = folder_name(cell, self.cell_folders)
         folder = f"{self.folder.cells}/{name}"
         present = run_names(list_folder(folder)) if cell.digest in self.cell_folders else []
         attempt = max((run.attempt for run in present), default=0)

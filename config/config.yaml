@@ -2,6 +2,7 @@
 name: demo
 site: local
 repeats: 3
+expected_time: 2s
 cases:
   ex13:
     sweep:

@@ -7,34 +7,100 @@ python placement.py FILE NODES RANKS GPUS      exits 1, saying why, if that is n
 import ctypes
 import json
 import os
+import re
 import sys
 from collections import Counter
-from typing import Any, Dict, List, Optional
+from contextlib import suppress
+from glob import glob
+from typing import Any, Dict, Iterable, List, Optional
 
-RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "JSM_NAMESPACE_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
-VISIBLE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
-RUNTIMES = (
-    ("libcuda.so.1", "cuInit", "cuDeviceGetCount", "cuDeviceGetPCIBusId"),
-    ("libamdhip64.so", "hipInit", "hipGetDeviceCount", "hipDeviceGetPCIBusId"),
-)
+RANK_VARIABLES = (
+    "OMPI_COMM_WORLD_RANK", "JSM_NAMESPACE_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "FLUX_TASK_RANK",
+    "SLURM_PROCID",
+)  # fmt: skip
+VISIBLE_VARIABLES = ("ZE_AFFINITY_MASK", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 CUDA_MPS_ENABLED = 133  # CU_DEVICE_ATTRIBUTE_MPS_ENABLED, from CUDA 12.3
+ZE_GPU_ONLY, ZE_PCI_PROPERTIES = 1, 0x10008
 MARK = "placement "
 
+Found = Optional[Dict[str, Any]]
 
-def ask_runtime() -> Optional[Dict[str, Any]]:
-    for library, start, count_devices, bus_id in RUNTIMES:
-        try:
-            runtime = ctypes.CDLL(library)
-        except OSError:
-            continue
-        count, text, mps = ctypes.c_int(), ctypes.create_string_buffer(64), ctypes.c_int()
-        if runtime[start](0) or runtime[count_devices](ctypes.byref(count)):
-            continue
-        buses = [text.value.decode().lower() for n in range(count.value) if not runtime[bus_id](text, len(text), n)]
-        if start == "cuInit":
-            known = not runtime.cuDeviceGetAttribute(ctypes.byref(mps), CUDA_MPS_ENABLED, 0)
-            return {"devices": buses, "vendor": "nvidia", "mps": bool(mps.value) if known else None}
-        return {"devices": buses, "vendor": "amd"}
+
+class PciProperties(ctypes.Structure):
+    """Level Zero's ze_pci_ext_properties_t."""
+
+    _fields_ = (
+        ("type", ctypes.c_uint32),
+        ("next", ctypes.c_void_p),
+        ("address", ctypes.c_uint32 * 4),
+        ("speed", ctypes.c_int64 * 2),
+    )
+
+
+def load(names: Iterable[str]) -> Optional[ctypes.CDLL]:
+    for name in names:
+        with suppress(OSError):
+            return ctypes.CDLL(name)
+    return None
+
+
+def bus_ids(runtime: Optional[ctypes.CDLL], start: str, count_devices: str, bus_id: str) -> Optional[List[str]]:
+    count, text = ctypes.c_int(), ctypes.create_string_buffer(64)
+    if not runtime or runtime[start](0) or runtime[count_devices](ctypes.byref(count)):
+        return None
+    return [text.value.decode().lower() for n in range(count.value) if not runtime[bus_id](text, len(text), n)]
+
+
+def ask_cuda() -> Found:
+    runtime, mps = load(["libcuda.so.1"]), ctypes.c_int()
+    buses = bus_ids(runtime, "cuInit", "cuDeviceGetCount", "cuDeviceGetPCIBusId")
+    if not runtime or buses is None:
+        return None
+    known = not runtime.cuDeviceGetAttribute(ctypes.byref(mps), CUDA_MPS_ENABLED, 0)
+    return {"devices": buses, "vendor": "nvidia", "mps": bool(mps.value) if known else None}
+
+
+def ask_hip() -> Found:
+    # Only the development package has the name without a version.
+    names = ["libamdhip64.so", *(f"libamdhip64.so.{major}" for major in range(12, 3, -1))]
+    installed = sorted(glob(os.environ.get("ROCM_PATH", "/opt/rocm") + "/lib*/libamdhip64.so*"))
+    buses = bus_ids(load(names + installed), "hipInit", "hipGetDeviceCount", "hipDeviceGetPCIBusId")
+    return None if buses is None else {"devices": buses, "vendor": "amd"}
+
+
+def ask_level_zero() -> Found:
+    runtime = load(["libze_loader.so.1"])
+    if not runtime or not hasattr(runtime, "zeDevicePciGetPropertiesExt") or runtime.zeInit(ZE_GPU_ONLY):
+        return None
+    buses = []
+    for driver in handles(runtime.zeDriverGet):
+        for device in handles(runtime.zeDeviceGet, driver):
+            pci = PciProperties(ZE_PCI_PROPERTIES)
+            if runtime.zeDevicePciGetPropertiesExt(device, ctypes.byref(pci)):
+                return None
+            buses.append("{:04x}:{:02x}:{:02x}.{:x}".format(*pci.address))
+    # The tiles of a GPU share its address, and only the mask tells them apart.
+    mask = [entry for entry in os.environ.get("ZE_AFFINITY_MASK", "").split(",") if entry]
+    tiles = mask if len(mask) == len(buses) else [str(n) for n in range(len(buses))]
+    return {"devices": [f"{bus}/{tile}" for bus, tile in zip(buses, tiles)], "vendor": "intel"}
+
+
+def handles(get: Any, *parent: ctypes.c_void_p) -> List[ctypes.c_void_p]:
+    count = ctypes.c_uint32()
+    get(*parent, ctypes.byref(count), None)
+    found = (ctypes.c_void_p * count.value)()
+    return [] if get(*parent, ctypes.byref(count), found) else [ctypes.c_void_p(handle) for handle in found]
+
+
+def ask_runtime() -> Found:
+    return ask_cuda() or ask_hip() or ask_level_zero()
+
+
+def processor() -> Optional[str]:
+    """Two partitions of one cluster can differ in nothing else that is recorded."""
+    with suppress(OSError), open("/proc/cpuinfo") as stream:
+        found = re.search(r"^(?:model name|cpu|CPU part)\s*: (.*)", stream.read(10_000), re.MULTILINE)
+        return found.group(1) if found else None
     return None
 
 
@@ -47,7 +113,9 @@ def describe_rank(wants_gpu: bool) -> Dict[str, Any]:
     # PETSc's choice among several: the rank in the whole communicator, modulo their number.
     gpu = devices[rank % len(devices)] if devices else None
     cores = sorted(os.sched_getaffinity(0))
-    return dict(found, rank=rank, host=os.uname().nodename, cores=cores, gpu=gpu, visible=visible)
+    return dict(
+        found, rank=rank, host=os.uname().nodename, cores=cores, gpu=gpu, visible=visible, processor=processor()
+    )
 
 
 def read_ranks(text: str) -> List[Dict[str, Any]]:

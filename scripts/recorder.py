@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import sys
+import time
 import traceback
 from typing import Iterator, List, Optional, Set
 
@@ -21,17 +22,21 @@ class Recorder:
         self.changed: Set[str] = set()  # during the last run
         self.hashes = Hashes(os.path.join(results, ".derived", "hashes"))
         self.run: Optional[Run] = None
+        self.started = 0.0
 
     def before(self, stem: str, about: str, code: str, *line: str) -> List[str]:
         """The hash of the command's own file, an option for the launcher and its place, then options for PETSc."""
         self.run = None
         self.run = Run(self.hashes, self.outputs, stem, json.loads(about), code, list(line))
-        label, place = self.run.label_option() or "-", str(self.run.about["launcher"] + 1)
-        return [self.run.binary or "-", label, place, *self.run.watch_options()]
+        label, place = self.run.label_option() or "-", str(self.run.label_place())
+        answer = [self.run.binary or "-", label, place, *self.run.watch_options()]
+        self.started = time.monotonic()
+        return answer
 
     def after(self, asked_ranks: str) -> List[str]:
-        """Whether the cell's other repeats are worth launching, the record's name, and the program's signs."""
+        """Whether more repeats are worth launching, the record's name, milliseconds, bytes and the program's signs."""
         assert self.run
+        amounts = round((time.monotonic() - self.started) * 1000), os.path.getsize(self.run.stem + ".out")
         has_report, ranks = self.run.read_output()
         files = self.run.used_files(self.changed)
         self.changed = {name for name, (_, digest) in files.items() if digest == CHANGED}
@@ -47,7 +52,7 @@ class Recorder:
         world = self.run.world() if set(ranks) - {int(asked_ranks)} else []
         alone = int(asked_ranks) > 1 and set(ranks) == {1} and "launcher-fits" not in world
         signs = [*world, "unwatched"] if self.run.has_unwatched_solver() else world
-        return ["no-report" if not has_report else "alone" if alone else "good", name, *signs]
+        return ["no-report" if not has_report else "alone" if alone else "good", name, *map(str, amounts), *signs]
 
 
 def questions() -> Iterator[List[str]]:

@@ -12,12 +12,13 @@ from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 import solver_watch
 from contents import Hashes, Outputs, is_system_file, matches_of, portable
 from ingredients import FILE, HERE, LIBRARY, MENTIONED, Survey, is_python, linked_to, loader_settings, output_of
+from placement import read_ranks
 from program_scan import Scan, scan
 from revisions import REVISIONS
 
 CHANGED = "changed during the run"
 DATA = (FILE, MENTIONED)
-LABEL_OPTIONS = {"slurm": "--label", "mpich": "-prepend-rank", "openmpi": "--tag-output"}
+LABEL_OPTIONS = {"srun": "--label", "flux": "--label-io", "mpich": "-prepend-rank", "openmpi": "--tag-output"}
 MPI_LIBRARIES = {"mpich": r"/libmpi(ch)?\.so\.12\b", "openmpi": r"/libmpi\.so\.40\b"}
 LONGEST_HEADER = 10_000
 LONGEST_FOOTER = 1 << 20
@@ -108,6 +109,10 @@ class Run:
         option = LABEL_OPTIONS.get(mpi_of(self.launcher[0])) if self.world() else None
         return None if option in self.launcher else option
 
+    def label_place(self) -> int:
+        """After the launcher's name, which for Flux is two words."""
+        return int(self.about["launcher"]) + (2 if self.launcher[1:2] == ["run"] else 1)
+
     def world(self) -> List[str]:
         """Evidence that a report of too few ranks comes from a split PETSC_COMM_WORLD, and not from a wrong MPI."""
         if not (self.launcher and any(found.splits for found in self.scans)):
@@ -181,12 +186,18 @@ class Run:
                 return {path: digest for path, (_, digest) in json.load(record)["files"].items()}
         return {}
 
+    def processor(self) -> Optional[str]:
+        """The ranks' own, since after salloc the script itself may be on a login node."""
+        with open(self.stem + ".info", errors="replace") as stream:
+            (placement,) = re.findall(r"^placement (.*)", stream.read(), re.MULTILINE)
+        return processor_in(os.path.join(self.results, placement))
+
     def record(self, files: Dict[str, Tuple[str, str]]) -> Dict[str, Any]:
         matches = {pattern: matches_of([pattern], self.workdir, self.results) for pattern in self.about["inputs"]}
         return {
             "workdir": os.path.realpath(self.workdir),
             "host": os.uname().nodename if self.about["local"] else None,
-            "processor": processor(),
+            "processor": self.processor(),
             "driver": self.driver and (self.driver, REVISIONS.get(self.driver, 1)),
             "command": None if self.driver or is_system_file(self.code) else self.binary,
             "settings": self.about["settings"],
@@ -196,12 +207,10 @@ class Run:
 
 
 @lru_cache(maxsize=None)
-def processor() -> Optional[str]:
-    """Two partitions of one cluster can differ in nothing else that is recorded."""
-    with suppress(OSError), open("/proc/cpuinfo") as stream:
-        found = re.search(r"^(?:model name|cpu|CPU part)\s*: (.*)", stream.read(10_000), re.MULTILINE)
-        return found.group(1) if found else None
-    return None
+def processor_in(placement_file: str) -> Optional[str]:
+    with open(placement_file, errors="replace") as stream:
+        ranks = read_ranks(stream.read())
+    return ranks[0].get("processor") if ranks else None
 
 
 def changed_since(path: str, nanoseconds: int) -> bool:
@@ -214,8 +223,8 @@ def changed_since(path: str, nanoseconds: int) -> bool:
 
 @lru_cache(maxsize=None)
 def mpi_of(launcher: str) -> str:
-    if os.path.basename(launcher) == "srun":
-        return "slurm"
+    if os.path.basename(launcher) in LABEL_OPTIONS:
+        return os.path.basename(launcher)
     version = output_of([launcher, "--version"], {}) if "mpi" in os.path.basename(launcher) else ""
     return "mpich" if "HYDRA" in version else "openmpi" if re.search("Open ?(MPI|RTE)", version) else ""
 

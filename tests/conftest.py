@@ -10,7 +10,7 @@ from support import SHARED_LOGS, Workspace, require
 # Tests share the cores, and MPICH's busy waiting would turn seconds into minutes.
 os.environ |= {"MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "10"}
 # The longest go first, so that no worker is left alone with them at the end.
-SLOW_FILES = ("test_install.py", "test_slurm.py", "test_tutorials.py", "test_faults.py")
+SLOW_FILES = ("test_schedulers.py", "test_install.py", "test_slurm.py", "test_tutorials.py", "test_faults.py")
 
 
 def pytest_sessionstart():

@@ -19,6 +19,7 @@
 #   SB_GPU_ORDER   GPU nearest to each equal block of cores, in core order
 #                  (default 0,1,2,...; Crusher/Frontier: 4,5,2,3,6,7,0,1)
 #   SB_AFFINITY    1: pretend CPU binding, so --gpu-bind=closest means something
+#   SB_MEM_PER_CPU default memory per core, in MB. A step that uses more is killed (4000)
 #   SB_ACCOUNTING  1: also run mariadb + slurmdbd, so sacct works (account "proj")
 #   SB_MAX_SUBMIT  with accounting: most jobs a user may have queued or running
 set -euo pipefail
@@ -48,6 +49,7 @@ affinity_shim() {
     mkdir -m 1777 "$D/masks"
     gcc -O1 -shared -fPIC -DDIR="\"$D/masks\"" -DNCPU="$1" -o "$D/affinity.so" -x c - <<'C'
 #define _GNU_SOURCE
+#include <errno.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -71,6 +73,7 @@ int sched_setaffinity(pid_t pid, size_t n, const cpu_set_t *m) {
   return fclose(f);
 }
 int sched_getaffinity(pid_t pid, size_t n, cpu_set_t *m) {
+  if (n * 8 < NCPU) { errno = EINVAL; return -1; }  /* the caller retries with a larger set */
   char name[4096]; memset(m, 0, n);
   for (int p = pid ? pid : getpid(); p > 1;) {
     p = key(p, name);
@@ -135,11 +138,14 @@ TmpFS=$D/spool/%n
 SlurmdParameters=config_overrides
 ProctrackType=proctrack/linuxproc
 TaskPlugin=$task
-JobAcctGatherType=jobacct_gather/none
+JobAcctGatherType=jobacct_gather/linux
+JobAcctGatherFrequency=task=1
+JobAcctGatherParams=OverMemoryKill
+DefMemPerCPU=${SB_MEM_PER_CPU:-4000}
 MpiDefault=none
 MailProg=/bin/true
 SelectType=select/cons_tres
-SelectTypeParameters=CR_Core
+SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 GresTypes=gpu
 ReturnToService=2

@@ -9,6 +9,7 @@ import pytest
 
 from petscsweep.locate import find_results, manifest_of
 from petscsweep.measure.reader import Reader
+from petscsweep.store.folder import Folder
 from petscsweep.study.expansion import Expansion
 from petscsweep.study.load import load_study
 from support import DIRECT, PROGRAM, ROOT
@@ -87,7 +88,7 @@ def test_stored_cells_are_used_only_while_the_study_would_make_the_same(work, mo
     monkeypatch.setattr(Expansion, "cells", lambda self: expansions.append(self) or expand(self))
 
     def cell():
-        return manifest_of(load_study(work.path / "study.yaml")).cells[0]
+        return manifest_of(load_study(work.path / "study.yaml"), Folder(work.results)).cells[0]
 
     first = cell()
     assert not expansions

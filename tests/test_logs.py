@@ -304,6 +304,20 @@ def test_the_log_summary_of_2010(read):
         ("TERM_RUNLIMIT: job killed after reaching LSF run time limit.", "timeout"),
         ("slurmstepd: error: Detected 1 oom-kill event(s) in StepId=7.0.", "out-of-memory"),
         ("[0]PETSC ERROR: Caught signal number 15 Terminate", "cancelled"),
+        (
+            "[0]PETSC ERROR: Caught signal number 15 Terminate\n[1]PETSC ERROR: Caught signal number 11 SEGV",
+            "petsc-error",
+        ),
+        (
+            "slurmstepd: error: *** STEP 7.0 ON n1 CANCELLED AT 2027-01-02T10:00:00 ***\n[1]PETSC ERROR: Null argument",
+            "petsc-error",
+        ),
+        (
+            "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-02T10:00:00 ***\n[1]PETSC ERROR: MPI error",
+            "cancelled",
+        ),
+        ("=>> PBS: job killed: walltime 7 exceeded limit 5", "timeout"),
+        ("3.012s: job.exception fHk4tas type=timeout severity=0 resource allocation expired", "timeout"),
         ((DATA / "h200/fail_unknown_type.txt").read_text(), "petsc-error"),
     ],
     ids=lambda text: text[:14],

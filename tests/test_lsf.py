@@ -13,7 +13,7 @@ from support import ROOT, wait_until
 def summit(work, petsc):
     (work.path / "lsf").mkdir()
     work.env = {"FAKE_LSF": str(work.path / "lsf"), "PATH": f"{petsc}:{os.environ['PATH']}"}
-    for name in ("bsub", "bjobs", "bkill", "jsrun"):
+    for name in ("bsub", "bjobs", "bkill", "lsid", "jsrun"):
         work.command(name, f'exec {sys.executable} {ROOT}/tests/stand_ins/lsf.py {name} "$@"')
     yield {"extends": "summit", "python": str(petsc / "python"), "poll_interval": "1s"}
     work("cancel", "study.yaml")
@@ -81,3 +81,20 @@ def test_status_never_gives_up_a_job_that_is_not_listed(work, summit):
         os.utime(path, (0, 0))
     assert "does not list" in work("status", "study.yaml").err and work.states() == {"gate:open": ("running", None)}
     (work.path / "lsf" / "forget").unlink()
+
+
+def test_a_job_with_the_users_own_name_is_found_by_it_and_only_on_its_own_cluster(work, summit):
+    work.behaving("gate:open", site=summit | {"submit_args": ["-J", "mine"]}, sweep={"gpus": 1})
+    work.run("--detach")
+    (work.results / "jobs/job001-n1/submit.out").write_text("")
+    assert "Already submitted" in work.run("--detach").err and submitted(work) == 1
+    work.env["FAKE_LSF_CLUSTER"] = "ascent"
+    assert "submitted on summit, and this is ascent" in work.run(status=2).err
+    del work.env["FAKE_LSF_CLUSTER"]
+
+
+def test_here(work, summit):
+    work.behaving("a", site=summit, sweep={"gpus": [1, 12]})
+    work.env |= {"LSB_JOBID": "7", "LSB_MCPU_HOSTS": "batch1 1 h41n01 42"}
+    assert "Job 7 has 1 node, 00:25:00 left" in work.run("--here").err and not submitted(work)
+    assert work.states("gpus") == {1: ("done", None), 12: ("pending", None)}

@@ -8,6 +8,7 @@ import pytest
 
 from petscsweep.machines.site import Layout
 from petscsweep.study.ex13 import DEFAULTS, mesh_options
+from petscsweep.study.site_file import bundled_sites
 
 
 def plan(work, site, sweep, *, case=(), **keys):
@@ -110,7 +111,7 @@ def test_pack_false_gives_a_job_per_cell(work):
 def test_the_stated_cost_is_what_the_scripts_ask_for(work):
     plan(work, "frontier", {"nodes": [2, 8]}, time_limit="10m", account="csc000")
     asked = [
-        re.search(r"--nodes=(\d+)\n#SBATCH --time=(\d+):(\d+).*\n#SBATCH --account=csc000", text)
+        re.search(r"--nodes=(\d+)\n#SBATCH --time=(\d+):(\d+)(?s:.*)\n#SBATCH --account=csc000", text)
         for text in scripts(work)
     ]
     hours = sum(int(found[1]) * (int(found[2]) + int(found[3]) / 60) for found in asked)
@@ -150,9 +151,7 @@ def test_plain_lsf_asks_for_slots_and_gpus(work):
     )
 
 
-@pytest.mark.parametrize(
-    "site", ["local", "slurm", "lsf", "frontier", "crusher", "perlmutter", "summit", "ascent", "lassen"]
-)
+@pytest.mark.parametrize("site", bundled_sites())
 def test_every_sites_starter_plans_and_writes_nothing(work, site):
     assert site in work("sites").out
     work("init", "--site", site)

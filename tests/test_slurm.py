@@ -1,93 +1,41 @@
-"""A real multi-node Slurm with fake GPUs (slurm-sandbox.sh), and real PETSc."""
+"""What is particular to Slurm, on a real one with fake GPUs. test_schedulers.py has what all schedulers share."""
 
-import os
 import shutil
-import signal
-import subprocess
-import tempfile
-from collections import Counter
-from contextlib import contextmanager
+import sys
+import time
 
 import pytest
 
 from building import SOLVER, compile_c
-from petscsweep.paths import script_module
-from support import PROGRAM, ROOT, require, wait_until
+from clusters import cluster_of, gpu_loads, ranks_of, sandbox
+from support import PROGRAM, wait_until
 
-SANDBOX = ROOT / "tests" / "slurm-sandbox.sh"
-pytestmark = [pytest.mark.slurm, pytest.mark.xdist_group("slurm")]  # one worker, and so one cluster
-
-
-@contextmanager
-def sandbox(*programs, **settings):
-    require(os.geteuid() == 0, "root, for the Slurm sandbox")
-    for program in ("slurmctld", "munged", "ip", *programs):
-        require(shutil.which(program), f"{program}, for the Slurm sandbox (.ci/run lists the packages)")
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        env = (
-            os.environ | {"SB_DIR": f"{folder}/slurm"} | {f"SB_{name.upper()}": str(v) for name, v in settings.items()}
-        )
-        try:
-            subprocess.run([SANDBOX, "start"], env=env, check=True, capture_output=True)
-            exported = subprocess.check_output(
-                ["bash", "-c", 'eval "$("$0" env)"; env -0', SANDBOX], env=env, text=True
-            )
-            yield dict(pair.split("=", 1) for pair in exported.split("\0") if pair)
-        finally:
-            subprocess.run([SANDBOX, "stop"], env=env, check=True, capture_output=True)
+pytestmark = [pytest.mark.cluster, pytest.mark.xdist_group("slurm-own")]  # one worker, and so one cluster
 
 
 @pytest.fixture(scope="module")
 def four_nodes():
-    with sandbox() as env:
+    with sandbox("slurm", mem_per_cpu=200) as env:
         yield env
 
 
 @pytest.fixture
-def site(work, four_nodes, petsc):
-    work.env = dict(four_nodes)
-    hardware = {"cores_per_node": 16, "gpus_per_node": 4, "python": str(petsc / "python")}
-    yield {"extends": "slurm", "launcher_args": ["--mpi=pmi2"], "poll_interval": "2s", **hardware}
-    subprocess.run(["scancel", "--partition=batch"], env=four_nodes)
-    wait_until(lambda: not subprocess.check_output(["squeue", "-h"], env=four_nodes))
+def cluster(work, four_nodes, petsc):
+    with cluster_of("slurm", four_nodes, work, petsc) as cluster:
+        yield cluster
 
 
-def slurm(work, *command):
-    return subprocess.check_output(command, env=work.env, text=True).split()
+@pytest.fixture
+def site(cluster):
+    return cluster.site
 
 
-def job_ids(work):
-    names = slurm(work, "squeue", "-h", "--states=all", "--format=%i|%Z")
-    return [line.partition("|")[0] for line in names if str(work.path) + "/" in line]
-
-
-def ranks_of(work, row):
-    info = next(work.results.glob(f"cells/{row['cell']}/*.info")).read_text()
-    record = work.results / info.partition("\nplacement ")[2].partition("\n")[0]
-    return script_module("placement").read_ranks(record.read_text())
-
-
-def gpu_loads(work, row):
-    return Counter((rank["host"], rank["visible"]["CUDA_VISIBLE_DEVICES"]) for rank in ranks_of(work, row))
-
-
-def test_one_two_and_four_nodes(work, site):
-    work.study(site=site, repeats=1, cases={"ex13": {"scaling": "weak", "sweep": {"nodes": [1, 2, 4], "refine": 1}}})
-    assert "3 runs of 3 cells in 3 jobs" in work.run().err
-    rows = work.table()
-    assert [(row["ranks"], row["unknowns"]) for row in rows] == [("4", "343"), ("8", "735"), ("16", "1575")]
-    assert [len({rank["host"] for rank in ranks_of(work, row)}) for row in rows] == [1, 2, 4]
-    assert len(job_ids(work)) == 3
-
-
-def test_ranks_per_gpu_and_part_of_a_node_share_one_job(work, site):
-    sweep = {"gpus": [1, 2], "ranks_per_gpu": [1, 2, 4], "refine": 1}
-    work.study(site=site, repeats=1, cases={"ex13": {"sweep": sweep}})
+def test_ranks_per_gpu_and_part_of_a_node_share_one_job(work, cluster, site):
+    work.behaving("a", site=site, sweep={"gpus": [1, 2], "ranks_per_gpu": [1, 2, 4]})
     work.run()
     for row in work.table():
         assert list(gpu_loads(work, row).values()) == [int(row["ranks_per_gpu"])] * int(row["gpus"])
-    assert len(job_ids(work)) == 1
+    assert len(cluster.submitted()) == 1
 
 
 def test_the_wrapper_gives_each_rank_the_gpu_that_the_site_names(work, site):
@@ -116,52 +64,26 @@ def test_all_ranks_on_one_gpu_is_a_wrong_placement(work, site):
     assert not work.launched()
 
 
-def test_kill_and_reattach(work, site):
-    work.behaving("gate:open", "b", site=site)
-    controller = work.start("run", "study.yaml")
-    wait_until(work.launched)
-    os.killpg(controller.pid, signal.SIGKILL)
-    assert work.states() == {"gate:open": ("running", None), "b": ("queued", None)}
-    again = work.start("run", "study.yaml")
-    assert "Already submitted" in again.stderr.readline() + again.stderr.readline()
-    (work.path / "open").touch()
-    assert again.wait() == 0 and work.launched() == ["gate:open", "b"] and len(job_ids(work)) == 1
-
-
 @pytest.mark.parametrize(
     "script", ['kill -9 $PPID; sleep 2; {} "$@"', '{} "$@" >/dev/null; kill -9 $PPID'], ids=["before", "id-lost"]
 )
-def test_a_kill_in_the_middle_of_submitting_makes_no_duplicate(work, site, script):
+def test_a_kill_in_the_middle_of_submitting_makes_no_duplicate(work, cluster, site, script):
     work.behaving("sleep:4", site=site)
     work.command("sbatch", script.format(shutil.which("sbatch", path=work.env["PATH"])))
     work.run(status=-9)
     (work.path / "bin" / "sbatch").unlink()
     work.run()
-    assert len(work.launched()) == len(job_ids(work)) == 1
+    assert len(work.launched()) == len(cluster.submitted()) == 1
 
 
-def test_detach_then_collect(work, site):
+def test_detach_then_collect(work, cluster, site):
     work.behaving("gate:open", site=site, sweep={"nodes": [1, 4]})
     work.run("--detach")
     work.run("--detach")
     assert {status for status, _ in work.states("nodes").values()} <= {"queued", "running"}
     (work.path / "open").touch()
-    wait_until(lambda: not slurm(work, "squeue", "-h"))
-    assert "Nothing new to launch" in work.run().err and len(job_ids(work)) == 2
-
-
-@pytest.mark.parametrize("by", ["scancel", "cancel"])
-def test_cancelling_fails_the_run_in_flight_and_leaves_the_rest_pending(work, site, by):
-    work.behaving("a", "gate:open", "c", site=site)
-    controller = work.start("run", "study.yaml")
-    wait_until(lambda: len(work.launched()) == 2)
-    slurm(work, "scancel", *job_ids(work)) if by == "scancel" else work("cancel", "study.yaml")
-    assert controller.wait() == 1 and len(job_ids(work)) == 1
-    assert work.states() == {"a": ("done", None), "gate:open": ("failed", "cancelled"), "c": ("pending", None)}
-    (work.path / "open").touch()
-    work.run(status=1)
-    work("rerun", "study.yaml", "--failed")
-    assert work.launched() == ["a", "gate:open", "c", "gate:open"]
+    wait_until(lambda: not cluster.alive())
+    assert "Nothing new to launch" in work.run().err and len(cluster.submitted()) == 2
 
 
 def test_a_rank_that_works_on_quietly_after_its_report_is_left_alone(work, site):
@@ -171,31 +93,14 @@ def test_a_rank_that_works_on_quietly_after_its_report_is_left_alone(work, site)
     assert work.table()[0]["status"] == "done"
 
 
-def test_a_hang_costs_one_run(work, site):
-    work.behaving("sleep:600", "b", site=site, time_limit="8s")
-    work.run(status=1)
-    assert work.states() == {"sleep:600": ("failed", "timeout"), "b": ("done", None)} and len(job_ids(work)) == 1
-
-
-def test_what_a_timed_out_job_never_reached_goes_into_a_new_one(work, site):
-    work.behaving("gate:open", "b", site=site)
-    controller = work.start("run", "study.yaml")
-    wait_until(work.launched)
-    slurm(work, "scontrol", "update", f"jobid={job_ids(work)[0]}", "endtime=now+2")
-    assert controller.wait() == 1
-    assert work.states() == {"gate:open": ("failed", "timeout"), "b": ("done", None)} and len(job_ids(work)) == 2
-
-
-def test_a_node_failure_is_retried(work, site):
+def test_a_node_failure_is_retried(work, cluster, site):
     work.behaving("gate:open", site=site)
     controller = work.start("run", "study.yaml")
     wait_until(work.launched)
-    (node,) = slurm(work, "squeue", "-h", "--format=%N")
-    slurm(work, "scontrol", "update", f"nodename={node}", "state=down", "reason=test")
+    (node,) = cluster.shell("squeue -h -o %N")
+    cluster.shell("scontrol update nodename=$1 state=down reason=test", node)
     wait_until(lambda: len(work.launched()) == 2)
-    subprocess.run(
-        ["scontrol", "update", f"nodename={node}", "state=resume"], env=work.env
-    )  # unless it is back already
+    cluster.shell("scontrol update nodename=$1 state=resume", node, check=False)  # unless it is back already
     (work.path / "open").touch()
     assert controller.wait() == 0 and work.json("status", "study.yaml")[0]["attempts"] == 1
 
@@ -211,36 +116,11 @@ def test_a_scheduler_that_cannot_say_fails_nothing(work, site, answer):
     assert len((work.path / "queries").read_text()) < 20  # one for both jobs, no more often than poll_interval
 
 
-def test_a_rejection_shows_slurms_own_words(work, site):
-    work.behaving("a", site=site, queue="nonesuch")
-    assert "invalid partition specified: nonesuch" in work.run(status=2).err
-    assert work.states() == {"a": ("pending", None)} and not work.jobs()
-
-
-def test_a_written_script_can_be_submitted_by_hand(work, site):
+def test_a_written_script_can_be_submitted_by_hand(work, cluster, site):
     work.behaving("a", site=site)
     work("plan", "study.yaml", "--write", "jobs")
-    subprocess.run(["sbatch", "--wait", "job001-n1.sh"], cwd=work.path / "jobs", env=work.env, check=True)
+    cluster.submit("jobs/job001-n1.sh", "--wait")
     assert work.states() == {"a": ("done", None)}
-
-
-def test_a_submit_limit_makes_jobs_wait_their_turn(work, petsc):
-    with sandbox("slurmdbd", "mariadbd", accounting=1, max_submit=2) as work.env:
-        site = {"extends": "slurm", "cores_per_node": 16, "python": str(petsc / "python"), "poll_interval": "2s"}
-        work.behaving(*(f"sleep:1.{n}" for n in range(5)), site=site, pack=False, account="proj")
-        assert "AssocMaxSubmitJobLimit" in work.run().err
-        assert len(work.launched()) == len(job_ids(work)) == 5
-
-
-def test_frontiers_shape_puts_exactly_k_ranks_on_each_gpu(work, petsc):
-    shape = {"nodes": 1, "gpus": 8, "cores": 56, "threads": 2, "affinity": 1, "gpu_order": "4,5,2,3,6,7,0,1"}
-    with sandbox("gcc", **shape) as work.env:
-        site = {"extends": "frontier", "python": str(petsc / "python")}
-        work.behaving("a", site=site, sweep={"nodes": 1, "ranks_per_gpu": [1, 2, 3, 4, 7]})
-        work.run()
-    for row in work.table():
-        assert list(gpu_loads(work, row).values()) == [int(row["ranks_per_gpu"])] * 8
-        assert [rank["gpu"] for rank in ranks_of(work, row)[:8]] == list("45236701")  # as OLCF documents
 
 
 def test_a_split_world_and_a_stale_input(work, site, petsc):
@@ -254,3 +134,148 @@ def test_a_split_world_and_a_stale_input(work, site, petsc):
     (row,) = work.table()
     assert (row["status"], row["attempts"], row["converged"]) == ("done", "2", "yes")
     assert "several-reports" in row["findings"]
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [{"SBATCH_JOB_NAME": "mine", "SCANCEL_STATE": "RUNNING"}, {"SBATCH_ARRAY_INX": "0-2", "SQUEUE_STATES": "R"}],
+    ids=["name", "array"],
+)
+def test_the_shells_variables_neither_multiply_nor_hide_a_job(work, cluster, site, variables):
+    work.behaving("a", site=site | {"submit_args": ["--hold"]})
+    plain, work.env = work.env, work.env | variables
+    work.run("--detach")
+    assert "Already submitted" in work.run("--detach").err
+    assert "Cancelled job001-n1" in work("cancel", "study.yaml").out
+    work.env = plain
+    assert len(cluster.shell("squeue -h -r -t all -j $1 -o %i", *cluster.submitted())) == 1 and not cluster.alive()
+
+
+def test_a_script_submitted_by_hand_under_another_name_is_found(work, cluster, site):
+    work.behaving("a", site=site)
+    work("plan", "study.yaml", "--write", "jobs")
+    cluster.submit("jobs/job001-n1.sh", "--hold", "--job-name=mine", "--array=0-1")
+    assert "Already submitted" in work.run("--detach").err
+    work("cancel", "study.yaml")
+    assert not cluster.alive()
+
+
+@pytest.mark.parametrize(("keys", "charged"), [({"account": "ours"}, "ours"), ({}, "shells")])
+def test_the_studys_account_beats_the_shells(work, cluster, site, keys, charged):
+    work.behaving("a", site=site | {"submit_args": ["--hold"]}, **keys)
+    work.env["SBATCH_ACCOUNT"] = "shells"
+    work.run("--detach")
+    assert cluster.shell("squeue -h -o %a") == [charged]
+
+
+@pytest.mark.parametrize("key", ["submit_args", "launcher_args"])
+def test_export_none_leaves_the_studys_env(work, site, key):
+    site[key] = [*site.get(key, []), "--export=NONE"]
+    work.behaving("a", site=site | {"setup": [f"PATH={work.env['PATH']}"]}, env={"GREETING": "hello"})
+    work.run()
+    assert work.launches()[0]["env"] == {"GREETING": "hello", "OMP_NUM_THREADS": "1", "PETSC_OPTIONS": None}
+
+
+def test_a_cancel_that_does_nothing_is_not_reported_as_done(work, site):
+    work.behaving("a", site=site | {"submit_args": ["--hold"]})
+    work.run("--detach")
+    work.command("scancel", "exit 0")
+    said = work("cancel", "study.yaml", status=1)
+    assert "Cancelled" not in said.out and "had not ended" in said.err
+
+
+def test_one_rank_has_the_whole_nodes_memory(work, cluster, site):
+    hungry = f"import subprocess, time; held = b'x' * 400_000_000; time.sleep(2.5); subprocess.run({[*PROGRAM, 'a']})"
+    case = {"command": ["{python}", "-c", hungry], "sweep": {"ranks": 1}}
+    work.study(site=site, repeats=1, cases={"app": case})
+    work.run()
+    assert cluster.shell("scontrol show job $1 | grep -o 'mem=[^,]*'", *cluster.submitted()) == ["mem=62.50G"]
+    work.study(site=site | {"launcher_args": ["--mem-per-cpu=200"]}, repeats=1, cases={"app": case})
+    work.run(status=1)
+    assert work.table()[0]["reason"] == "out-of-memory"
+
+
+def test_a_gpu_aware_run_is_not_bound_by_slurm(work, site):
+    work.behaving("a", site=site | {"gpu_aware_mpi": True}, sweep={"gpus": [2, 8], "ranks_per_gpu": 2})
+    assert all("--gpu-bind=none" in cell["command"] for cell in work.json("plan", "study.yaml"))
+    work.run()
+    assert [[rank["gpu"] for rank in ranks_of(work, row)] for row in work.table()] == [
+        list("0011"),
+        list("00112233" * 2),
+    ]
+
+
+def test_a_local_study_inside_a_job_stays_on_its_node_and_cancels_only_itself(work, cluster, petsc):
+    local = {"extends": "local", "python": str(petsc / "python"), "mpiexec": str(petsc / "mpiexec")}
+    work.behaving("gate:never", site=local, sweep={"ranks": 2})
+    lines = """sleep 60 & bystander=$!
+        export SLURM_JOB_ID=$bystander
+        petscsweep run study.yaml --detach
+        until [[ -e launches.jsonl ]] || grep -qs finished results/*/jobs/*/ended; do sleep 0.1; done
+        petscsweep cancel study.yaml && kill $bystander"""
+    cluster.inside(lines, nodes=2)
+    assert work.states() == {"gate:never": ("failed", "cancelled")}
+
+
+def test_here_from_an_interactive_step_with_part_of_a_node(work, cluster, site):
+    work.behaving("a", site=site | {"gpu_aware_mpi": True}, sweep={"gpus": [1, 2, 4], "ranks_per_gpu": 2})
+    step = "srun -n1 -c8 petscsweep run study.yaml --here"
+    said = cluster.inside(step, nodes=1, flags="-n1 -c8 --gpus-per-task=2 --mem=4G -t5")
+    assert "1 node, 8 cores and 2 GPUs on each" in said
+    assert work.states("gpus") == {1: ("done", None), 2: ("done", None), 4: ("pending", None)}
+
+
+def test_a_detached_rerun_reaches_its_last_cells_and_repeats_none(work, cluster, site):
+    work.behaving("a", "b", "c", site=site | {"max_jobs": 2}, pack=False)
+    work.run()
+    assert "1 more job must wait" in work("rerun", "study.yaml", "--where", "true", "--detach").out
+    wait_until(lambda: not cluster.alive())
+    assert "`petscsweep run study.yaml` waits" in work("rerun", "study.yaml", "--where", "true", "--detach").out
+    wait_until(lambda: not cluster.alive())
+    work.run()
+    assert sorted(work.launched()) == list("aabbcc")
+
+
+def test_a_study_named_from_another_directory_is_not_submitted_again(work, cluster, site):
+    work.behaving("a", site=site | {"submit_args": ["--hold"]})
+    home = work.path
+    for name in ("one", "two"):
+        work.path = home / name
+        work.path.mkdir()
+        said = work("run", "../study.yaml", "--detach")
+    assert f"results are in {home}/one/results/study" in said.err and "Already submitted" in said.err
+    assert work.json("status", "../study.yaml")[0]["status"] == "queued" and not list(work.path.iterdir())
+    snakemake = (sys.executable, "-m", "snakemake", "-s", work.snakefile)
+    assert f"--directory {home}/one" in work("--configfile", "../study.yaml", program=snakemake, status=1).err
+    assert len(cluster.submitted()) == 1
+
+
+def test_a_study_seen_from_another_cluster_is_not_submitted_again(work, cluster, site):
+    work.behaving("a", site=site | {"submit_args": ["--hold"]})
+    work.run("--detach")
+    first = work.env
+    with sandbox("slurm", nodes=1) as work.env:
+        assert "submitted on sandbox" in work.run(status=2).err
+        assert work.states() == {"a": ("queued", None)} and not cluster.ever()
+        assert "stops as soon as it starts" in work("cancel", "study.yaml").out
+    work.env = first
+    cluster.release()
+    wait_until(lambda: not cluster.alive())
+    assert work.states() == {"a": ("pending", None)} and not work.launched()
+
+
+@pytest.mark.parametrize("late", ["jobs/job001-n1/ended", "cells/*/*.out"])
+def test_a_file_that_appears_late_fails_nothing(work, cluster, site, late):
+    """The job hides the file as it ends, and the test shows it 8 s later."""
+    hide = f"""eval "real_$(declare -f finish)"
+        finish() {{ if [[ $job != job001* ]]; then real_finish; return; fi
+            local file=$(echo $results/{late}); echo $file >late
+            if [[ -e $file ]]; then mv $file hidden; real_finish; else here=$PWD real_finish; mv ended hidden; fi; }}"""
+    work.behaving("a", "b", site=site | {"setup": [hide], "max_jobs": 1}, pack=False)
+    controller = work.start("run", "study.yaml")
+    wait_until((work.path / "hidden").exists)
+    time.sleep(8)
+    assert work.states()["b"] == ("pending", None) and len(cluster.submitted()) == 1
+    (work.path / "hidden").rename((work.path / "late").read_text().strip())
+    assert "FAILED" not in controller.communicate()[1] and controller.returncode == 0
+    assert work.launched() == ["a", "b"]

@@ -15,4 +15,7 @@ limits:
   - {max_nodes: 91, wall_time: 2h}
   - {max_nodes: 183, wall_time: 6h}
   - {max_nodes: 9472, wall_time: 12h}
+queues:
+  debug: {submit_args: [--partition=batch, --qos=debug]}
+  extended: {max_nodes: 64, wall_time: 24h}
 max_jobs: 100

@@ -6,6 +6,7 @@ source:
 scheduler: lsf
 csm: true
 launcher: jsrun
+account_flag: -G
 cores_per_node: 40
 gpus_per_node: 4
 gpu_vendor: nvidia

@@ -1,4 +1,4 @@
-"""bsub, bjobs, bkill and jsrun, as far as petscsweep uses them, with LSF's documented messages. One node only."""
+"""bsub, bjobs, bkill, lsid and jsrun, as far as petscsweep uses them, with LSF's documented messages. One node only."""
 
 import os
 import re
@@ -35,6 +35,9 @@ def bsub(arguments):
 def bjobs(arguments):
     if (STATE / "down").exists():
         sys.exit("LSF is down. Please wait ...")
+    if "-o" in arguments:
+        print("RUN 0:25 L")
+        return
     jobs = [] if (STATE / "forget").exists() else sorted(path.parent for path in STATE.glob("*/pid"))
     if not jobs:
         sys.exit("No job found")
@@ -55,6 +58,10 @@ def bkill(arguments):
         print(f"Job <{number}> is being terminated")
 
 
+def lsid(arguments):
+    print(f"IBM Spectrum LSF Standard 10.1.0.13\n\nMy cluster name is {os.environ.get('FAKE_LSF_CLUSTER', 'summit')}")
+
+
 def jsrun(arguments):
     flags = {}
     while arguments[0].startswith("-"):
@@ -64,4 +71,4 @@ def jsrun(arguments):
     os.execvp("mpiexec", ["mpiexec", "-n", str(int(flags["n"]) * int(flags["a"])), "bash", "-c", bind, "-", *arguments])
 
 
-{"bsub": bsub, "bjobs": bjobs, "bkill": bkill, "jsrun": jsrun}[sys.argv[1]](sys.argv[2:])
+{"bsub": bsub, "bjobs": bjobs, "bkill": bkill, "lsid": lsid, "jsrun": jsrun}[sys.argv[1]](sys.argv[2:])

@@ -1,16 +1,18 @@
 """What a STUDY argument means: a study file, a bundled study, or the name of a results folder."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from petscsweep.errors import UserError, suggest
-from petscsweep.files import list_folder
+from petscsweep.files import list_folder, read_text, write_file
 from petscsweep.model.cells import DIGEST_LENGTH, Cell, Manifest
-from petscsweep.paths import DEMO, RESULTS, STUDIES
+from petscsweep.paths import DEMO, RESULTS, ROOT, STUDIES, cache_folder
 from petscsweep.store.folder import Folder
+from petscsweep.text import digest_of
 
 if TYPE_CHECKING:
     from petscsweep.study.load import Study
@@ -50,12 +52,44 @@ def find_results(argument: str | None) -> tuple[Folder, Manifest]:
             f"{argument}: no such study file or folder in results/; {suggest(str(argument), names)}"
         ) from None
     study = load_study(path)
-    return Folder.named(study.name), manifest_of(study)
+    folder = folder_of(study)
+    return folder, manifest_of(study, folder)
 
 
-def manifest_of(study: "Study") -> Manifest:
-    """Refused if the results folder of the study's name is another's."""
-    folder = Folder.named(study.name)
+def folder_of(study: "Study") -> Folder:
+    """results/NAME, unless that is not there and the study has been sent to a queue from another directory."""
+    here = Folder.named(study.name)
+    if here.path.exists() or not _is_followed(study):
+        return here
+    above = (folder / RESULTS / study.name for folder in study.path.resolve().parents)
+    for folder in map(Folder, (Path(read_text(_pointer(study))), *above)):
+        with suppress(OSError):  # a folder on the way may be someone else's
+            if folder.path.name == study.name and folder.is_of(study.path, study.site.name):
+                print(
+                    f"This study's results are in {folder.shown}; `mkdir -p {here.shown}` starts new ones",
+                    file=sys.stderr,
+                )
+                return folder
+    return here
+
+
+def remember_folder(study: "Study", folder: Folder) -> None:
+    if _is_followed(study):
+        with suppress(OSError):  # a home that is full or read-only must not stop a sweep
+            write_file(_pointer(study), str(folder.path))
+
+
+def _is_followed(study: "Study") -> bool:
+    """A bundled study is everyone's, and a local one costs no allocation."""
+    return not study.site.is_this_machine and not study.path.is_relative_to(ROOT / "config")
+
+
+def _pointer(study: "Study") -> Path:
+    return cache_folder() / "studies" / digest_of((str(study.path.resolve()), study.name, study.site.name), 12)
+
+
+def manifest_of(study: "Study", folder: Folder) -> Manifest:
+    """Refused if the folder is another study's."""
     stored = folder.earlier_manifest()
     manifest = msgspec.structs.replace(study.manifest(stored), study=folder.way_to(study.path))
     folder.check_holds(stored, manifest)

@@ -12,26 +12,29 @@ import msgspec
 from petscsweep.errors import UserError
 from petscsweep.execute.commands import Commands
 from petscsweep.execute.inputs import Inputs
-from petscsweep.execute.script import ScriptWriter
+from petscsweep.execute.preflight import check_submission, present_room
+from petscsweep.execute.script import ScriptWriter, ticket_of
 from petscsweep.execute.tracker import Tracker
 from petscsweep.files import write_file
-from petscsweep.locate import manifest_of
+from petscsweep.locate import folder_of, manifest_of, remember_folder
 from petscsweep.measure.reader import Reader
-from petscsweep.plan.packing import Job, state_cost
+from petscsweep.plan.cost import state_cost
+from petscsweep.plan.fit import within
+from petscsweep.plan.packing import Job
 from petscsweep.plan.planner import JobPlan, Planner, Request, plan_sweep
 from petscsweep.plan.summary import summary
-from petscsweep.store.folder import Folder
-from petscsweep.store.jobs import last_job_number
+from petscsweep.store.jobs import JobRecord, last_job_number
 from petscsweep.store.runs import attempt_mark
 from petscsweep.study.load import Study
+from petscsweep.text import digest_of
 
 
 class Runner:
     """One command's work on a study. Nothing is written before `launch`, so a dry run just never calls that."""
 
-    def __init__(self, study: Study, *, dry_run: bool, planner: Planner = plan_sweep) -> None:
-        self.study, self.planner, self.commands = study, planner, Commands(study)
-        self.folder, self.manifest = Folder.named(study.name), manifest_of(study)
+    def __init__(self, study: Study, *, dry_run: bool, planner: Planner = plan_sweep, here: bool = False) -> None:
+        self.folder = folder_of(study)
+        self.manifest = manifest_of(study, self.folder)
         self._is_locked = not dry_run and self.folder.path.exists()
         if self._is_locked:
             self.folder.lock()  # before its state is read
@@ -39,10 +42,15 @@ class Runner:
         if dry_run:
             self.tracker.leave_out_dead()
         else:
-            self.tracker.look_once()
+            self.tracker.look_once(search=True)
+        self.room = present_room(self.tracker.scheduler, study.site) if here and study.site.has_queue else None
+        self.study = within(study, self.room) if self.room else study
+        self.planner, self.commands = planner, Commands(self.study)
         self.reader = Reader(self.folder, self.manifest)
         self.snapshot = self.reader.snapshot(self.tracker.jobs)
-        self.scripts = ScriptWriter(self.commands, self.folder, self.snapshot)
+        self.scripts = ScriptWriter(self.commands, self.folder, self.snapshot, self.room)
+        self.unsubmitted = 0  # jobs for which a detached launch found no room in the queue
+        self.has_failed_job = False
 
     def plan(self, request: Request) -> JobPlan:
         return self.planner(self.study, self.snapshot, request)
@@ -53,10 +61,9 @@ class Runner:
         """Leaves `snapshot` up to date, even after an error."""
         inputs = Inputs(self.commands, self.folder, plan.jobs)
         inputs.check()
-        self.folder.lock()
-        if not self._is_locked and last_job_number(self.folder):
-            raise UserError(f"another petscsweep submitted jobs for {self.folder.path} just now; run this again")
-        self.folder.write_manifest(self.manifest)
+        if plan.has_work:
+            check_submission(self.study, self.tracker, plan.jobs)
+        self._take_folder()
         print(summary(self.study, self.snapshot, request, plan), file=sys.stderr)
         try:
             if plan.has_work:
@@ -66,13 +73,37 @@ class Runner:
                 self._loop(request, plan, detach, script_of or self.scripts.render)
         finally:
             self.reader.save()
-        if request.again or len(request.cells) == len(self.manifest.cells):
+        if detach and plan.has_work:
+            if request.again:
+                self.folder.detached_mark.touch()
+        elif request.again or len(request.cells) == len(self.manifest.cells):
             self.folder.rerun_file.unlink(missing_ok=True)
+            self.folder.detached_mark.unlink(missing_ok=True)
+
+    def reserve(self, jobs: list[Job]) -> None:
+        """For scripts that are submitted by hand: no other job gets their names, and the queue is searched for them."""
+        self._take_folder()
+        written = {record.ticket.by_hand: record for record in self.tracker.written if record.ticket}
+        target = self.tracker.scheduler.target(self.study.site)
+        for job in jobs:
+            work = digest_of([(work.cell.digest, work.runs) for work in job.work], 8)
+            if work in written:
+                job.name = written[work].name
+            ticket = msgspec.structs.replace(ticket_of(self.folder, job), target=target, by_hand=work)
+            JobRecord(self.folder.jobs / job.name).write_ticket(ticket)
+
+    def _take_folder(self) -> None:
+        self.folder.lock()
+        if not self._is_locked and last_job_number(self.folder):
+            raise UserError(f"another petscsweep submitted jobs for {self.folder.path} just now; run this again")
+        self.folder.write_manifest(self.manifest)
+        remember_folder(self.study, self.folder)
 
     def _open_attempts(self, request: Request, plan: JobPlan) -> None:
         if request.again:
             results = self.snapshot.results
             attempts = {digest: plan.new_attempts.get(digest, results[digest].attempt) for digest in request.again}
+            self.folder.detached_mark.unlink(missing_ok=True)
             write_file(self.folder.rerun_file, msgspec.json.encode(attempts))
         for digest, attempt in plan.new_attempts.items():
             Path(self.folder.cells, self.snapshot.cell_folders[digest], attempt_mark(attempt)).touch()
@@ -84,7 +115,7 @@ class Runner:
         from petscsweep.execute.progress import Progress
 
         progress = Progress(request.cells, self.snapshot, self.reader.look_at)
-        controller = Controller(self.study.site, self.tracker, progress, script_of)
+        controller = Controller(self.study.site, self.tracker, progress, script_of, here=bool(self.room))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._leave)
         last_number = self.snapshot.last_job_number
@@ -98,8 +129,7 @@ class Runner:
                 plan = self.planner(self.study, replace(self.snapshot, last_job_number=last_number), rest)
                 if plan.jobs:
                     progress.say(f"Still to do: {state_cost(self.study, plan.jobs)}")
-            if controller.waiting:
-                progress.say(f"{len(controller.waiting)} more job(s) do not fit in the queue yet; run this again later")
+            self.unsubmitted, self.has_failed_job = len(controller.waiting), controller.has_failed
         finally:
             progress.close()
             signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -113,5 +143,6 @@ class Runner:
 
     def _leave(self, number: int, _frame: object) -> None:
         """Every file is whole at every moment, so there is nothing to unwind."""
-        os.write(2, f"\n{self.tracker.scheduler.leave()}. The same command carries on from here.\n".encode())
+        scheduler = self.tracker.here if self.room else self.tracker.scheduler
+        os.write(2, f"\n{scheduler.leave()}. The same command carries on from here.\n".encode())
         os._exit(128 + number)

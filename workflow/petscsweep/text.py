@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -58,3 +58,24 @@ def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
         [csv_value(value) if type(value) in (str, bool) else value for value in row] for row in rows
     )
     return text.getvalue()
+
+
+def spans(numbers: Sequence[int]) -> str:
+    """Such as 1-7,9."""
+    present = set(numbers)
+    firsts = [n for n in numbers if n - 1 not in present]
+    lasts = [n for n in numbers if n + 1 not in present]
+    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
+
+
+def numbers_in(text: str) -> list[int]:
+    """The reverse of `spans`."""
+    ends = [span.split("-") for span in text.replace(" ", "").split(",") if span]
+    return [number for end in ends for number in range(int(end[0]), int(end[-1]) + 1)]
+
+
+def seconds_in(clock_text: str) -> int | None:
+    """Of [[DAYS-]HOURS:]MINUTES:SECONDS. None for anything else, such as UNLIMITED."""
+    found = re.fullmatch(r"(?:(?:(\d+)-)?(\d+):)?(\d+):(\d+)", clock_text)
+    parts = zip(found.groups(), (86400, 3600, 60, 1), strict=True) if found else None
+    return None if parts is None else sum(int(part or 0) * unit for part, unit in parts)

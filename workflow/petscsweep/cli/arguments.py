@@ -1,5 +1,6 @@
 """Every command's arguments and examples."""
 
+import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
@@ -53,12 +54,14 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     start = init.add_mutually_exclusive_group()
     start.add_argument("--site", default="local", help="a bundled site (default: local)")
     start.add_argument("--example", metavar="NAME", help="copy a bundled study instead")
-    sites = command("sites", "starting:sites", "list the bundled sites, or print one", "", "frontier")
+    sites = command("sites", "starting:sites", "list the bundled sites, or print one", "", "frontier", "--detect")
     sites.add_argument("name", nargs="?", metavar="NAME")
+    sites.add_argument("--detect", action="store_true", help="print a site file from what Slurm, PBS or Flux says")
+    sites.add_argument("--queue", type=_word, help="with --detect: describe the nodes of this queue")
 
     plan = command(
         "plan",
-        "running:plan",
+        "planning:plan",
         "show launch lines, jobs and node-hours; needs no scheduler or PETSc",
         "study.yaml",
         "study.yaml --write jobs",
@@ -72,11 +75,14 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
         "run what is missing or stale, then write the table and the report",
         "",
         "study.yaml --where 'refine < 5'",
+        "study.yaml --smoke --queue debug",
         "study.yaml --detach",
+        "study.yaml --here",
         study=_STUDY,
     )
     for sub in (plan, run):
         sub.add_argument("--keep-stale", action="store_true", help="leave cells whose program or input has changed")
+        sub.add_argument("--smoke", action="store_true", help="one run of each configuration, at its smallest size")
     rerun = command(
         "rerun",
         "running:rerun",
@@ -89,7 +95,13 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     rerun.add_argument("--failed", action="store_true", help="only cells that failed")
     for sub in (run, rerun):
         sub.add_argument("-n", "--dry-run", action="store_true", help="show what would be launched")
-        sub.add_argument("--detach", action="store_true", help="submit and return; `run` later collects the results")
+        way = sub.add_mutually_exclusive_group()
+        way.add_argument("--detach", action="store_true", help="submit and return; `run` later collects the results")
+        way.add_argument("--here", action="store_true", help="run in the allocation that this shell is in")
+    for sub in (plan, run, rerun):
+        sub.add_argument("--queue", type=_word, help="in place of the study's and the site's")
+    plan.set_defaults(here=False)
+    rerun.set_defaults(smoke=False)
     status = command(
         "status", "watching:status", "show the state of each cell", "study.yaml", "study.yaml --json", study=_RESULTS
     )
@@ -178,6 +190,12 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def _word(text: str) -> str:
+    if not re.fullmatch(r"[\w.@+,:/=-]+", text):
+        raise ArgumentTypeError(f"{text!r} is not one word, with no blanks or quotes")
+    return text
 
 
 def _percent(text: str) -> float:

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from petscsweep.errors import UserError, suggest
+from petscsweep.machines.detection import detected_site
 from petscsweep.paths import SCHEMAS, SITES, STUDIES
 from petscsweep.report.formats import FORMATS, Table
 from petscsweep.study.site_file import bundled_sites, load_bundled_site
@@ -52,7 +53,7 @@ def _starter(name: str) -> str:
             site="site: local       # `petscsweep sites` lists the others", sweep="ranks: [1, 2]\n      refine: [2, 3]"
         )
     hardware = "" if site.cores_per_node else "\n  cores_per_node: 32    # put your machine's here\n  gpus_per_node: 4"
-    backend = "kokkos" if site.gpu_vendor == "amd" else "cuda"
+    backend = "kokkos" if site.gpu_vendor in ("amd", "intel") else "cuda"
     sweep = f"nodes: [1, 2]\n      refine: [4, 5]\n      ranks_per_gpu: 1\n      backend: [cpu, {backend}]"
     return _STARTER.format(site=_CLUSTER.format(name=name, hardware=hardware), sweep=sweep)
 
@@ -76,6 +77,11 @@ def init(arguments: Namespace) -> int:
 
 
 def sites(arguments: Namespace) -> int:
+    if (arguments.name and arguments.detect) or (arguments.queue and not arguments.detect):
+        raise UserError("give a site's NAME, or --detect with or without --queue")
+    if arguments.detect:
+        print(detected_site(arguments.queue), end="")
+        return 0
     if arguments.name:
         _check_site(arguments.name)
         print((SITES / f"{arguments.name}.yaml").read_text("utf-8"), end="")

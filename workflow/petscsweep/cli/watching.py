@@ -10,6 +10,7 @@ from petscsweep.execute.tracker import Tracker
 from petscsweep.locate import find_results
 from petscsweep.machines.schedulers.base import Unreachable
 from petscsweep.measure.reader import Reader
+from petscsweep.model.states import JobState
 from petscsweep.report.formats import FORMATS, Table, as_json
 from petscsweep.study.expression import select
 
@@ -24,6 +25,7 @@ def status(arguments: Namespace) -> int:
         print(f"petscsweep: {doubt}", file=sys.stderr)
     snapshot = reader.snapshot(tracker.jobs)
     reader.save()
+    waits: dict[str | None, str] = {name: entry.reason for name, entry in tracker.listed.items() if entry.reason}
     records = [
         {
             "cell": cell.id,
@@ -31,7 +33,7 @@ def status(arguments: Namespace) -> int:
             "params": cell.params,
             "status": snapshot.status(cell),
             "reason": (result := snapshot.result(cell)).reason,
-            "detail": snapshot.detail(cell),
+            "detail": snapshot.detail(cell) or waits.get(snapshot.job_of.get(cell.digest)),
             "attempts": result.attempts,
             "job": snapshot.job_of.get(cell.digest),
         }
@@ -50,7 +52,8 @@ def status(arguments: Namespace) -> int:
 def cancel(arguments: Namespace) -> int:
     folder, manifest = find_results(arguments.study)
     tracker = Tracker(folder, manifest)
-    tracker.look_once()
+    tracker.look_once(search=True)
+    unreached = {job.name: tracker.listed[job.name].reason for job in tracker.elsewhere}
     if not (names := [job.name for job in tracker.jobs]):
         print(f"{manifest.name} has no job in the queue")
         return 0
@@ -62,5 +65,13 @@ def cancel(arguments: Namespace) -> int:
     while tracker.jobs and time.monotonic() < deadline:
         time.sleep(pause := pause * 1.5)
         tracker.look_once()
+    if left := [job.name for job in tracker.jobs if tracker.state_of(job) is JobState.ALIVE]:
+        print(
+            f"petscsweep: {', '.join(left)} had not ended {CANCEL_WAIT} s later; see `petscsweep status`",
+            file=sys.stderr,
+        )
+        return 1
+    for name, reason in unreached.items():
+        print(f"{name} was {reason}. It stops as soon as it starts; to free its place in the queue, cancel it there.")
     print(f"Cancelled {', '.join(names)}. Finished runs are kept; `petscsweep run` takes up the pending cells.")
     return 0

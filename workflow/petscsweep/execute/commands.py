@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from petscsweep.execute.matrices import MatrixInput, matrix_input
 from petscsweep.machines.environment import site_python
@@ -54,7 +55,7 @@ class Commands:
     def __init__(self, study: Study) -> None:
         self.study, self.site = study, study.site
         self.python = site_python(self.site)
-        self._prefix = cache(lambda *key: tuple(LAUNCHERS[self.site.launcher].prefix(self.site, *key)))
+        self._prefix = cache(self._launcher_prefix)
         self._resolve = cache(self._program_path)
         self._driver = cache(lambda program: str(SCRIPTS / f"{program}.py"))
 
@@ -81,12 +82,23 @@ class Commands:
         if recipe.gpu_aware:
             env = self.site.gpu_aware_env | env
         head, code = self._head(spec, values)
-        prefix = self._prefix(recipe.layout, recipe.gpu_aware, tuple(dict.fromkeys((*THREAD_VARIABLES, *env))))
+        # The cells that it is compared with are bound like a GPU-aware one.
+        has_aware_twin = recipe.gpu_aware or self.site.gpu_aware_mpi or "gpu_aware_mpi" in cell.params
+        names = tuple(dict.fromkeys((*THREAD_VARIABLES, *env)))
+        prefix = self._prefix(recipe.layout, recipe.gpu_aware, has_aware_twin, names)
         program = head + self._arguments(spec, options)
         return Launch(recipe.layout, env, prefix, program, code, recipe.types, matrix, inputs)
 
     def launch_lines(self, job: Job) -> str:
         return "\n".join(f"# {work.cell.id}\n{self.launch(work.cell).shell_line()}" for work in job.work)
+
+    def _launcher_prefix(
+        self, layout: Layout, gpu_aware: bool, has_aware_twin: bool, env_names: tuple[str, ...]
+    ) -> tuple[str, ...]:
+        site, launcher = self.site, LAUNCHERS[self.site.launcher]
+        if has_aware_twin and layout.gpus_per_node > 1 and launcher.isolates_gpus(site):
+            site = replace(site, gpu_binding="wrapper")
+        return tuple(launcher.prefix(site, layout, gpu_aware, env_names))
 
     def _arguments(self, spec: CaseSpec, options: Options) -> list[str]:
         """PETSc reads an options file where it stands, and the last value wins. So the weakest come first."""

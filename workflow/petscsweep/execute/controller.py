@@ -5,33 +5,38 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from petscsweep.errors import UserError
 from petscsweep.execute.progress import Progress
-from petscsweep.execute.script import queue_name
-from petscsweep.execute.tracker import CANCEL_MARK, Tracker
+from petscsweep.execute.script import ticket_of
+from petscsweep.execute.tracker import Tracker
 from petscsweep.files import read_text, write_file
-from petscsweep.machines.job_files import Ticket
 from petscsweep.machines.schedulers.base import QueueFull, Unreachable
 from petscsweep.machines.site import Site
 from petscsweep.model.states import JobState
 from petscsweep.plan.packing import Job
-from petscsweep.store.jobs import JobRecord, Step
-from petscsweep.store.runs import MAX_TRIES, read_run
+from petscsweep.store.jobs import JobRecord
+from petscsweep.store.runs import MAX_TRIES
 
 FILE_POLL = 0.25
 FIRST_QUERY_GAP = 2.0
-FILE_SYSTEM_LAG = 90.0
 
 
 class Controller:
-    def __init__(self, site: Site, tracker: Tracker, progress: Progress, script_of: Callable[[Job], str]) -> None:
-        self.site, self.tracker, self.progress, self.script_of = site, tracker, progress, script_of
+    def __init__(
+        self, site: Site, tracker: Tracker, progress: Progress, script_of: Callable[[Job], str], *, here: bool
+    ) -> None:
+        self.site, self.tracker, self.progress, self.script_of, self.here = site, tracker, progress, script_of, here
+        self.scheduler = tracker.here if here else tracker.scheduler
         self.held: set[str] = set()  # cells that this command must not submit again
         self.waiting: deque[Job] = deque()
+        self.has_failed = False  # whether a job that it submitted has ended early
         self._submitted: set[str] = set()
         self._strikes = Counter[str]()
         self._gap, self._next_query, self._next_submission = FIRST_QUERY_GAP, 0.0, 0.0
         self._last_notice = ""
+        self._reasons_given: set[tuple[str, str]] = set()
 
     def advance(self, jobs: list[Job], *, detach: bool) -> set[str] | None:
         """Takes on `jobs`, waits until some job ends, and returns its cells. None if there is no more to wait for."""
@@ -40,10 +45,18 @@ class Controller:
             self._submit_what_fits(attached=not detach)
             if (detach and not self.tracker.is_unsure) or not (self.waiting or self._watched()):
                 return None
-            self.tracker.scheduler.pause(max(FILE_POLL, self._gap / 8) if self.site.has_queue else FILE_POLL)
-            if ended := self._observe():
+            self.scheduler.pause(max(FILE_POLL, self._gap / 8) if self.site.has_queue else FILE_POLL)
+            known = {job.name for job in self.tracker.jobs}
+            changed = self._observe() + [job for job in self.tracker.jobs if job.name not in known]
+            if changed:
                 self._next_submission = 0.0
-                return {digest for job in ended for digest in job.digests}
+                self._give_way(changed)
+                return {digest for job in changed for digest in job.digests}
+
+    def _give_way(self, changed: list[JobRecord]) -> None:
+        """What a job that was submitted by hand has taken on must not be submitted again."""
+        taken = {digest for job in changed if job.name not in self._submitted for digest in job.digests}
+        self.waiting = deque(job for job in self.waiting if taken.isdisjoint(job.digests))
 
     def _watched(self) -> list[JobRecord]:
         return [job for job in self.tracker.jobs if not job.digests.isdisjoint(self.progress.cells)]
@@ -53,15 +66,23 @@ class Controller:
             self.progress.say(text)
         self._last_notice = text
 
+    def _has_room(self) -> bool:
+        if self.here:
+            return not any(job.runs_here for job in self.tracker.jobs)
+        if self.site.has_queue and self.tracker.written and not self.tracker.has_asked:
+            return False  # one of those scripts may be in the queue
+        return len(self.tracker.jobs) < (self.site.max_jobs if self.site.has_queue else 1)
+
     def _submit_what_fits(self, *, attached: bool) -> None:
-        most = self.site.max_jobs if self.site.has_queue else 1
-        while self.waiting and len(self.tracker.jobs) < most and time.monotonic() >= self._next_submission:
+        while self.waiting and self._has_room() and time.monotonic() >= self._next_submission:
             job = self.waiting[0]
             record = JobRecord(self.tracker.folder.jobs / job.name)
             write_file(record.script, self.script_of(job))
-            record.write_ticket(Ticket(queue_name(self.tracker.folder, job), [work.cell.id for work in job.work]))
+            ticket = ticket_of(self.tracker.folder, job)
+            cluster, target = self.scheduler.cluster_name(), self.scheduler.target(self.site)
+            record.write_ticket(replace(ticket, cluster=cluster, target=target, runs_here=self.here))
             try:
-                self.tracker.scheduler.submit(record, attached=attached)
+                self.scheduler.submit(record, attached=attached)
             except UserError:
                 shutil.rmtree(record.path)
                 raise
@@ -84,7 +105,7 @@ class Controller:
             self._gap, self._next_query = FIRST_QUERY_GAP, time.monotonic() + FIRST_QUERY_GAP
 
     def _observe(self) -> list[JobRecord]:
-        ask = not self.site.has_queue or time.monotonic() >= self._next_query
+        ask = self.site.is_this_machine or time.monotonic() >= self._next_query
         if ask:
             self._gap = min(self._gap * 1.25, self.site.poll_interval)
             self._next_query = time.monotonic() + self._gap
@@ -94,20 +115,35 @@ class Controller:
         except Unreachable as error:
             self._notice(f"The scheduler does not answer, so the jobs are followed by their files: {error}")
             ended = self.tracker.update(ask=False)
-        self.progress.follow(jobs)
+        self.progress.follow(jobs, lambda step: self.site.is_this_machine or step.is_whole(self.tracker.folder))
+        self._say_why_jobs_wait()
         for job, cause in ended:
             self._job_ended(job, cause)
         return [job for job, _ in ended]
 
+    def _say_why_jobs_wait(self) -> None:
+        for job in self._watched():
+            entry = self.tracker.listed.get(job.name)
+            if entry and entry.reason and (job.name, entry.reason) not in self._reasons_given:
+                self._reasons_given.add((job.name, entry.reason))
+                self.progress.say(f"{job.name} waits: {entry.reason}")
+
     def _job_ended(self, job: JobRecord, cause: JobState) -> None:
         steps, is_ours = job.steps()[0], job.name in self._submitted
-        if not self.site.is_this_machine and (ran := [step for step in steps if step.has_ended]):
-            self._await_files(ran[-1])
-        if cause is not JobState.FINISHED and (cause is not JobState.INTERRUPTED or is_ours):
+        # PBS gives an id to a job that no queue will take, and then forgets it.
+        was_dropped = cause is JobState.LOST and is_ours and not job.own_id() and bool(self.scheduler.job_id(job))
+        if was_dropped:
+            self.progress.say(
+                f"The scheduler dropped {job.name} before it ran. Check that its queue allows its size and time."
+            )
+        elif cause is not JobState.FINISHED and (cause is not JobState.INTERRUPTED or is_ours):
             said = "\n".join(read_text(job.output).strip().splitlines()[-6:])
             self.progress.say(f"{job.name} ended early ({cause})" + (f". Its output ends:\n{said}" if said else ""))
+        self.has_failed |= is_ours and cause is not JobState.FINISHED
         if cause is JobState.CANCELLED and job.name in self.tracker.seen_alive:
-            self._hold(job, and_those_waiting=(job.path / CANCEL_MARK).exists())
+            self._hold(job, and_those_waiting=job.cancel_mark.exists())
+        elif was_dropped or (self.here and is_ours and cause is JobState.FINISHED):
+            self._hold(job, and_those_waiting=False)  # here, what it has left does not fit in the time that remains
         elif cause in (JobState.NODE_FAILURE, JobState.PREEMPTED, JobState.LOST):
             self._strikes.update(job.digests)
             self.held |= {digest for digest in job.digests if self._strikes[digest] >= MAX_TRIES}
@@ -120,9 +156,3 @@ class Controller:
         if and_those_waiting:
             self.held.update(*(other.digests for other in self.waiting))
             self.waiting.clear()
-
-    def _await_files(self, step: Step) -> None:
-        """A shared file system can show a job's end before its last run, which would then be launched twice."""
-        folder, deadline = self.tracker.folder.cells / step.cell, time.monotonic() + FILE_SYSTEM_LAG
-        while folder.exists() and read_run(str(folder), step.run).seconds is None and time.monotonic() < deadline:
-            time.sleep(1)

@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # ---- The same in every job. Needs bash 4, coreutils and grep. ----
 here=$results/jobs/$job
-declare -A layout_fault failed_cells
-launched=0
+declare -A layout_fault failed_cells took
+runs_ended=0
 
 give_up() {
     echo "petscsweep: $*" >&2
@@ -33,10 +33,17 @@ kill_orphans() {
     done
 }
 
+# This reaches a job that its scheduler cannot, as from another cluster.
+is_cancelled() {
+    local meant
+    [[ -e $here/cancel-requested ]] && read -r meant <"$here/cancel-requested" && [[ ${meant:-$job_id} == "$job_id" ]]
+}
+
 watch_runs() {
     local beat=0 step cell name part size last_size
     while sleep "$tick" && kill -0 $$; do
         echo $((++beat)) >"$here/heartbeat"
+        is_cancelled && kill -TERM $$
         read -r step cell name < <(tail -n 1 "$here/progress")
         [[ $step == start ]] || continue
         size=0
@@ -62,14 +69,24 @@ clean_up() {
     [[ $watcher ]] && kill -KILL "$watcher" 2>/dev/null
 }
 
+# A shared file system may show this job's files late. The count tells petscsweep how many runs to wait for.
+leave() {
+    local status=$?
+    clean_up
+    echo "$runs_ended" >"$here/exited"
+    [[ $finished ]] || exit $((status ? status : 74))
+}
+
 begin() {
+    is_cancelled && exit 143
     mkdir -p "$here" && echo "job $job_id" >>"$here/progress" || give_up "cannot write in $here"
-    rm -f "$here/ended"
+    rm -f "$here"/{ended,exited,cancel-requested}
+    finished=
     [[ -e $here/job.sh ]] || cp "$0" "$here/job.sh" # submitted by hand: tells petscsweep which cells it holds
     watch_runs </dev/null >/dev/null 2>&1 &
     watcher=$!
     disown
-    trap clean_up EXIT
+    trap leave EXIT
     trap 'exit 143' INT TERM HUP USR2
     cd "$workdir" || give_up "cannot enter $workdir"
 }
@@ -90,6 +107,7 @@ await_signal() {
 layout() {
     local name=$1 file=$here/placement-$1.txt asked=("$2" "$3" "$4")
     shift 4
+    ((wall_time && !must_launch && SECONDS + 10 >= wall_time)) && return # no run will start
     limited 120 env "$@" >"$file" 2>&1 || await_signal
     if ! layout_fault[$name]=$("${check_placement[@]}" "$file" "${asked[@]}"); then
         [[ ${layout_fault[$name]} ]] || give_up "cannot run ${check_placement[0]}; set python: in the site"
@@ -116,15 +134,22 @@ ask_recorder() {
         give_up "cannot run ${record_runs[*]}; set python: in the site"
 }
 
-# run CELL RUN LIMIT RANKS LAYOUT CODE ABOUT BACKEND TYPES COMMAND...
+# run CELL RUN LIMIT NEEDS RANKS LAYOUT CODE ABOUT BACKEND TYPES COMMAND...
 run() {
-    local cell=$1 name=$2 limit=$3 ranks=$4 layout=$5 code=$6 about=$7 lacking=$results/jobs/lacks-$8 types=$9
-    local stem=$results/cells/$1/$2 start status ending seconds=0 answer made_of
-    shift 9
+    local cell=$1 name=$2 limit=$3 needs=$4 ranks=$5 layout=$6 code=$7 about=$8 lacking=$results/jobs/lacks-$9
+    local types=${10} stem=$results/cells/$1/$2 start status ending seconds=0 answer made_of
+    local left=$((wall_time - SECONDS - 10)) before=${took[$cell]:-0}
+    local too_long="timeout it was still running at its time_limit of $limit s"
+    shift 10
     [[ ${failed_cells[$cell]} || -e $stem.info ]] && return
-    # A run that might not end in time is left pending, for another job.
-    ((wall_time && launched && SECONDS + limit + 10 > wall_time)) && return
-    launched=1
+    if ((wall_time)); then
+        # A run that will not end in time is left pending, for another job. One that overruns is stopped for the same.
+        ((!must_launch && (needs >= left || before >= left))) && return
+        if ((needs < limit && left < limit)); then
+            limit=$((left > 0 ? left : 1)) too_long="interrupted its job had no more time"
+        fi
+    fi
+    must_launch=0
     [[ -d ${stem%/*} ]] || mkdir -p "${stem%/*}"
     ask_recorder before "$stem" "$about" "$code" "$@"
     [[ ${answer[1]#-} ]] && ((ranks > 1)) && set -- "${@:1:answer[2]}" "${answer[1]}" "${@:answer[2]+1}"
@@ -151,12 +176,14 @@ run() {
         PETSCSWEEP_RANKS=$ranks limited "$limit" env "$@" >"$stem.out" 2>"$stem.err"
         status=$?
         ending="exit $status" seconds=$((SECONDS - start))
+        took[$cell]=$seconds
         if ((status && seconds >= limit && (status == 124 || status == 137))); then
-            ending="stopped timeout it was still running at its time_limit of $limit s"
+            ending="stopped $too_long"
         fi
         kill_marked KILL
         ask_recorder after "$ranks" # of a failed run too, whose outputs must not pass for the next one's inputs
-        made_of="ingredients ${answer[1]:-unknown}"$'\n'"signs ${answer[*]:2}"$'\n'
+        printf -v made_of 'ingredients %s\nmilliseconds %s\nbytes %s\nsigns %s\n' \
+            "${answer[1]:-unknown}" "${answer[2]}" "${answer[3]}" "${answer[*]:4}"
         [[ ${answer[0]} == - ]] && require_space
         if ((status)) || [[ ${answer[0]} == no-report ]]; then
             require_space
@@ -172,10 +199,12 @@ run() {
     [[ $ending == stopped* ]] && failed_cells[$cell]=1
     printf '%sseconds %d\n%s\n' "$made_of" "$seconds" "$ending" >>"$stem.info" || give_up "cannot write $stem.info"
     echo "end $cell $name" >>"$here/progress"
+    runs_ended=$((runs_ended + 1))
 }
 
 finish() {
-    echo finished >"$here/ended"
+    finished=yes
+    echo "finished $runs_ended" >"$here/ended"
 }
 
 if [[ $1 == --clean-up ]]; then # after this script was itself killed

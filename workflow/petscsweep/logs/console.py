@@ -34,24 +34,40 @@ _PETSC_ERROR_END = re.compile(
 
 # The first that fits wins: a killed run also prints PETSc's complaint about the signal.
 _DEATHS = [
-    (Reason.TIMEOUT, ("DUE TO TIME LIMIT", "TERM_RUNLIMIT", "TERM_CPULIMIT", "exceeded limit walltime")),
-    (Reason.NODE_FAILURE, ("DUE TO NODE FAILURE", "Node failure on", "TERM_HOST", "TERM_ZOMBIE")),
+    (
+        Reason.TIMEOUT,
+        (
+            "DUE TO TIME LIMIT", "TERM_RUNLIMIT", "TERM_CPULIMIT", "exceeded limit walltime", "job killed: walltime",
+            "type=timeout",
+        ),
+    ),
+    (Reason.NODE_FAILURE, ("DUE TO NODE FAILURE", "Node failure on", "TERM_HOST", "TERM_ZOMBIE", "type=node-failure")),
     (Reason.PREEMPTED, ("DUE TO PREEMPTION", "TERM_PREEMPT")),
     (
         Reason.OUT_OF_MEMORY,
         (
             "oom-kill", "oom_kill", "Out Of Memory", "TERM_MEMLIMIT", "ERROR: Out of memory", "MemoryError",
             "ErrorMemoryAllocation", "ErrorOutOfMemory", "std::bad_alloc", "] Out of memory",
+            "exceeded memory limit", "job killed: mem", "job killed: vmem",
         ),
     ),
     (Reason.WRONG_RANK_COUNT, ("petscsweep: wrong rank count",)),
     (Reason.WRONG_RESULT, ("petscsweep: wrong result",)),
     (Reason.REFUSED, ("petscsweep: refused",)),
-    (Reason.CANCELLED, ("CANCELLED AT", "TERM_OWNER", "TERM_ADMIN", "TERM_FORCE", "Caught signal number 15 ")),
-    (Reason.PETSC_ERROR, ("PETSC ERROR: ",)),
+    (Reason.CANCELLED, ("TERM_OWNER", "TERM_ADMIN", "TERM_FORCE", "type=cancel")),
 ]  # fmt: skip
+_JOB_CANCELLED = re.compile(r"\*\*\* JOB \S+ (?:ON \S+ )?CANCELLED AT")
+# A launcher ends the other ranks in this way when one crashes, so these are the cause only where nothing else is.
+_TOLD_TO_END = ("CANCELLED AT", "Caught signal number 15 ")
+_PETSC_LINE = re.compile(r"^.*(?:PETSC ERROR|MPI_Abort).*\n?", re.MULTILINE)
+_RANK_CRASHED = re.compile(
+    r"tasks? [\d,-]+: (?:Exited with exit code (?!0|15\b|59\b|143)|Segm|Abort|Bus error|Floating|Illegal)"
+)
+_LAUNCHER_LINE = re.compile(
+    r"^(?:srun: |slurmstepd|flux-job: |[\d.]+s: (?:flux-shell|job\.)|\[\S+\] error: \*\*\*).*\n?", re.MULTILINE
+)
 _OWN_LABEL = re.compile(r"^petscsweep: ([a-z ]+: )?")  # the reason says the same
-_PRECEDENCE = {reason: rank for rank, (reason, _) in enumerate(_DEATHS)}
+_PRECEDENCE = {reason: rank for rank, reason in enumerate([*dict(_DEATHS), Reason.PETSC_ERROR])}
 
 
 class Console:
@@ -127,23 +143,56 @@ class Console:
 def last_words(text: str) -> str:
     """The last line that names an error, else the very last. MPI's account of the abort follows the real cause."""
     ending = text[-20_000:]
+    if (own := _LAUNCHER_LINE.sub("", _PETSC_LINE.sub("", ending))).strip():
+        ending = own
+    elif crash := _RANK_CRASHED.search(ending):
+        ending = _line_at(ending, crash.start())
     errors: list[str] = _ERROR_LINE.findall(ending)
     return (errors[-1] if errors else ending.rstrip().rpartition("\n")[2]).strip()[:200]
 
 
+def is_aftermath(failure: Failure) -> bool:
+    """Its ranks were told to end, and the text does not say by whom."""
+    is_sign = failure.reason is Reason.CANCELLED and any(sign in failure.detail for sign in _TOLD_TO_END)
+    return is_sign and not _JOB_CANCELLED.search(f"*** {failure.detail}")
+
+
 def graver(first: Failure | None, second: Failure | None) -> Failure | None:
-    return min(filter(None, (first, second)), key=lambda f: _PRECEDENCE.get(f.reason, -1), default=None)
+    failures = filter(None, (first, second))
+    return min(failures, key=lambda f: (is_aftermath(f), _PRECEDENCE.get(f.reason, -1)), default=None)
 
 
 def cause_of_death(text: str) -> Failure | None:
     for reason, signs in _DEATHS:
         for sign in signs:
             if (at := text.find(sign)) >= 0:
-                start = max(text.rfind("\n", 0, at) + 1, at - 200)
-                line = text[start : at + 400].partition("\n")[0].strip(" *")
-                detail = _petsc_message(text, at) if "PETSC ERROR" in line else _OWN_LABEL.sub("", line)
-                return Failure(reason, detail or line)
-    return None
+                return _failure_at(reason, text, at)
+    told = [at for sign in _TOLD_TO_END if (at := text.find(sign)) >= 0]
+    if told and (cancelled := _JOB_CANCELLED.search(text)):
+        return _failure_at(Reason.CANCELLED, text, cancelled.start())
+    if (at := _own_error(text) if told else text.find("PETSC ERROR: ")) >= 0:
+        return _failure_at(Reason.PETSC_ERROR, text, at)
+    return _failure_at(Reason.CANCELLED, text, told[0]) if told and not _RANK_CRASHED.search(text) else None
+
+
+def _own_error(text: str) -> int:
+    """Where the first error starts that is not a rank's complaint about being told to end."""
+    told: dict[str, int] = {}
+    for found in re.finditer(r"\[(\d+)\]PETSC ERROR: Caught signal number 15 ", text):
+        told.setdefault(found[1], found.start())
+    lines = re.finditer(r"\[(\d+)\](PETSC ERROR: )(?!-{30})", text)
+    return next((line.start(2) for line in lines if line.start() < told.get(line[1], len(text))), -1)
+
+
+def _line_at(text: str, at: int) -> str:
+    start = max(text.rfind("\n", 0, at) + 1, at - 200)
+    return text[start : at + 400].partition("\n")[0].strip(" *")
+
+
+def _failure_at(reason: Reason, text: str, at: int) -> Failure:
+    line = _line_at(text, at)
+    detail = _petsc_message(text, at) if "PETSC ERROR" in line else _OWN_LABEL.sub("", line)
+    return Failure(reason, detail or line)
 
 
 def _petsc_message(text: str, at: int) -> str:
@@ -152,6 +201,6 @@ def _petsc_message(text: str, at: int) -> str:
         if _PETSC_ERROR_END.match(line):
             if lines:
                 break
-        elif line not in lines:
+        elif line not in lines and not (lines and _TOLD_TO_END[1] in line):
             lines.append(line.partition(" Check for miss-spelling")[0].strip())
     return " ".join(lines[:3])

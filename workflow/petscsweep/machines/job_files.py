@@ -11,14 +11,18 @@ from msgspec import Struct
 from petscsweep.files import read_text, write_file
 
 
-class Ticket(Struct, frozen=True):
+class Ticket(Struct, frozen=True, omit_defaults=True):
     """job.json. It is on disk before the scheduler hears of the job."""
 
     queue_name: str
     cells: list[str]
+    cluster: str = ""  # the one whose scheduler was told
+    target: str = ""  # the clusters that it was asked to pass the job on to
+    runs_here: bool = False  # in an allocation that was there already, and so in no queue
+    by_hand: str = ""  # for a script that was only written: a hash of its work
 
 
-@dataclass(frozen=True)
+@dataclass
 class JobFiles:
     path: Path
 
@@ -39,6 +43,11 @@ class JobFiles:
         """What the submit command printed. It writes there itself, so a kill cannot lose the job's id."""
         return self.path / "submit.out"
 
+    @property
+    def cancel_mark(self) -> Path:
+        """Holds the job's id. The script stops when it sees that, wherever it runs."""
+        return self.path / "cancel-requested"
+
     @cached_property
     def ticket(self) -> Ticket | None:
         try:
@@ -46,10 +55,15 @@ class JobFiles:
         except msgspec.DecodeError:
             return None
 
+    @property
+    def runs_here(self) -> bool:
+        return bool(self.ticket and self.ticket.runs_here)
+
     def write_ticket(self, ticket: Ticket) -> None:
         write_file(self.path / "job.json", msgspec.json.encode(ticket), durable=True)
+        self.ticket = ticket
 
     def own_id(self) -> str | None:
-        """As the script wrote it on starting."""
-        found = re.match(r"job (\S+)\n", read_text(self.path / "progress"))
-        return found[1] if found else None
+        """As the script wrote it on starting, the last time that it did."""
+        found = re.findall(r"^job (\S+)\n", read_text(self.path / "progress"), re.MULTILINE)
+        return found[-1] if found else None

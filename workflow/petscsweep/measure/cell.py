@@ -12,7 +12,7 @@ from petscsweep.measure.diagnoses import diagnose_focus
 from petscsweep.measure.focus import focus_of
 from petscsweep.measure.kernels import kernels_of, time_by_event
 from petscsweep.measure.repeats import Repeats, evidence_of
-from petscsweep.measure.results import CellResult, Measurement
+from petscsweep.measure.results import CellResult, Length, Measurement
 from petscsweep.measure.sharing import from_placement
 from petscsweep.measure.timing import NoTime
 from petscsweep.model.cells import Cell, Manifest, Metric
@@ -145,15 +145,24 @@ class Attempt:
             attempt=self.number,
             attempts=len({name.attempt for name in self.records}),
             missing=self.missing,
-            seconds=max(
-                (record.seconds or 0 for record in self.records.values() if _shows_length(record)), default=None
-            ),
+            length=self._length(),
             ingredients=tuple({record.made_of: None for record in passed if record.made_of}),
             started=passed[0].started if passed else "",
             reason=failure.reason if failure else None,
             detail=failure.detail if failure else None,
             packed=msgspec.Raw(msgspec.msgpack.encode(timed)),
         )
+
+    def _length(self) -> Length | None:
+        """A run that crashed says nothing of how long a whole one takes."""
+        timed = [record for record in self.records.values() if record.exit == 0 or _ran_out_of_time(record)]
+        if not timed:
+            return None
+        was_cut = _ran_out_of_time(timed[-1])
+        durations = (record.duration for record in timed if was_cut or record.exit == 0)
+        longest = max((seconds for seconds in durations if seconds is not None), default=None)
+        in_petsc = max((run.report.time or 0 for run in self.passed.values()), default=None)
+        return None if longest is None else Length(longest, in_petsc, was_cut)
 
     def placement(self, record: RunRecord | None) -> Placement | None:
         return read_placement(f"{self.folder.path}/{record.placement}") if record and record.placement else None
@@ -190,7 +199,6 @@ def _names_a_gpu(cell: Cell) -> bool:
     return cell.params.get("backend") in ("cuda", "hip") or (bool(cell.gpus) and cell.params.get("backend") != "cpu")
 
 
-def _shows_length(record: RunRecord) -> bool:
-    """A run that crashed early says nothing of how long a whole one takes."""
-    is_whole = record.exit == 0 or (record.stopped is not None and record.stopped.reason is Reason.TIMEOUT)
-    return is_whole and record.seconds is not None
+def _ran_out_of_time(record: RunRecord) -> bool:
+    is_stopped = record.stopped is not None and record.stopped.reason in (Reason.TIMEOUT, Reason.INTERRUPTED)
+    return is_stopped and record.seconds is not None

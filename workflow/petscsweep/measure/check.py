@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
-from petscsweep.logs.console import graver
+from petscsweep.logs.console import graver, is_aftermath
 from petscsweep.logs.read import read_file
 from petscsweep.logs.records import Log, Report
 from petscsweep.logs.several import combine, final_reports
@@ -124,7 +124,9 @@ def _in_words(reports: list[Report], is_split: bool, cell: Cell) -> str | None:
 
 def _why_it_died(stem: str, record: RunRecord, log: Log, reports: list[Report], cell: Cell) -> Failure:
     errors, status = _read(f"{stem}.err"), record.exit
-    if failure := graver(log.failure, errors.failure):
+    failure = graver(log.failure, errors.failure)
+    # Its job lived to record the exit status, and so was not cancelled.
+    if failure and not (is_aftermath(failure) and not record.source):
         hint = f"; {_WRONG_MPI}" if failure.reason is Reason.WRONG_RANK_COUNT else ""
         return Failure(failure.reason, failure.detail + hint)
     if diverged := log.diverged or errors.diverged:

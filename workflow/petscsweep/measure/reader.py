@@ -91,9 +91,16 @@ class Reader:
             job_of={digest: job.name for job in jobs for digest in job.digests},
             running=frozenset(step.cell[-DIGEST_LENGTH:] for job in jobs if (step := job.run_in_flight())),
             last_job_number=last_job_number(self.folder),
-            rerun=self.folder.read_rerun(),
+            rerun=self._unfinished_rerun(results),
             files=blake2b(b"".join([entry.files for entry in entries])).digest(),
         )
+
+    def _unfinished_rerun(self, results: Mapping[str, CellResult]) -> dict[str, int]:
+        """One that was killed is unfinished until its command is given again. One that detached ends with its runs."""
+        rerun = self.folder.read_rerun()
+        if rerun and self.folder.detached_mark.exists():
+            return rerun if any(results[digest].missing for digest in rerun.keys() & results.keys()) else {}
+        return rerun
 
     def forget(self, digests: Iterable[str]) -> None:
         self._seen.difference_update(digests)

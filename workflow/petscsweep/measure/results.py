@@ -74,6 +74,14 @@ class Annex(Struct, frozen=True, array_like=True, gc=False):
     event_rows: bytes = b""
 
 
+class Length(Struct, frozen=True, array_like=True, gc=False):
+    """How long one of a cell's runs takes."""
+
+    seconds: float  # the longest so far
+    in_petsc: float | None = None  # the rest is the launch, which does not grow with the problem
+    was_cut: bool = False  # the last one, by a time limit, so a whole run takes longer
+
+
 _MEASUREMENTS = msgspec.msgpack.Decoder(Measurement | None)
 _NOT_MEASURED = Measurement()
 _NOTHING = Raw(msgspec.msgpack.encode(None))
@@ -86,7 +94,7 @@ class CellResult(Struct, frozen=True, array_like=True, gc=False):
     attempt: int = 1
     attempts: int = 0  # those in which a run has started
     missing: tuple[str, ...] = ()
-    seconds: int | None = None  # the longest that one of its runs has taken
+    length: Length | None = None
     ingredients: tuple[str, ...] = ()  # of the runs that have passed
     started: str = ""  # the first of those
     reason: Reason | None = None
@@ -98,4 +106,4 @@ class CellResult(Struct, frozen=True, array_like=True, gc=False):
 
     def next_attempt(self, cell: Cell) -> "CellResult":
         missing = run_names_of(self.attempt + 1, cell.repeats, cell.kernel_run)
-        return CellResult(Outcome.OPEN, self.attempt + 1, self.attempts, missing, self.seconds)
+        return CellResult(Outcome.OPEN, self.attempt + 1, self.attempts, missing, self.length)

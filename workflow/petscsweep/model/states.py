@@ -61,6 +61,7 @@ class Reason(_Words):
 
 class JobState(_Words):
     ALIVE = auto()
+    ELSEWHERE = auto()  # it was submitted on another cluster, whose scheduler cannot be asked from here
     FINISHED = auto()  # its script reached the end
     FAILED = auto()
     EXITED = auto()  # only its output says why

@@ -3,21 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from math import ceil
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from petscsweep.errors import UserError
 from petscsweep.measure.results import CellResult
+from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import Cell
+from petscsweep.plan.estimate import Estimate, Estimator
 from petscsweep.store.jobs import job_name
 from petscsweep.study.load import Study
-from petscsweep.text import clock, counted
+from petscsweep.text import clock
 
-START_UP = 120  # seconds allowed for a job's own set-up
-PER_RUN = 10  # for starting and clearing up each run
-PER_LAYOUT = 15  # for each placement probe
-MARGIN = 1.25  # on a measured time
+START_UP = 120  # seconds for a job's own set-up. Rounding the wall time down to a minute takes up to half.
+# Where a run's time is a guess: for starting and clearing it up, and for each placement probe.
+PER_RUN, PER_LAYOUT = 10, 15
+TRIAL_RUN = 30  # the guess for a run of a smoke test
+# Where it is measured, and so includes the launch.
+MARGIN, PER_MEASURED_RUN, PER_MEASURED_LAYOUT = 1.3, 0.2, 2
 
 
 class Work(Struct, frozen=True, gc=False):
@@ -26,36 +30,60 @@ class Work(Struct, frozen=True, gc=False):
     cell: Cell
     runs: tuple[str, ...]
     limit: int
-    estimate: int
-    measured: bool
+    estimate: Estimate
+    each: float  # seconds of the wall time for one run
+
+    @property
+    def slack(self) -> float:
+        """Lets one run use all of its limit. A measured one that overruns is stopped, and gets that in a new job."""
+        return 0 if self.estimate.is_measured else self.limit + PER_RUN - self.each
+
+
+class Shape(NamedTuple):
+    """What a job asks for."""
+
+    nodes: int
+    mps: bool
+    cores_per_node: int = 0  # these two are 0 for whole nodes
+    gpus_per_node: int = 0
 
 
 @dataclass
 class Job:
-    nodes: int
-    mps: bool
+    shape: Shape
     queue: str | None
-    name: str = ""
+    name: str
+    shortest: int = 0
     work: list[Work] = field(default_factory=list)
     layouts: set[tuple[int | None, ...]] = field(default_factory=set)
-    busy: int = 0
-    slack: int = 0  # lets the last run use all of its limit
+    busy: float = 0
+    slack: float = 0
 
-    def length_with(self, work: Work) -> int:
-        new_layout = (work.cell.ranks, work.cell.gpus) not in self.layouts
-        busy = self.busy + len(work.runs) * (work.estimate + PER_RUN) + (PER_LAYOUT if new_layout else 0)
-        return START_UP + busy + max(self.slack, work.limit - work.estimate)
+    def length_with(self, work: Work) -> float:
+        return START_UP + self._busy_with(work) + max(self.slack, work.slack)
+
+    def _busy_with(self, work: Work) -> float:
+        busy = self.busy + len(work.runs) * work.each
+        if (work.cell.ranks, work.cell.gpus) in self.layouts:
+            return busy
+        return busy + (PER_MEASURED_LAYOUT if work.estimate.is_measured else PER_LAYOUT)
 
     def add(self, work: Work) -> None:
-        length = self.length_with(work)
-        self.slack = max(self.slack, work.limit - work.estimate)
-        self.busy = length - START_UP - self.slack
+        self.busy, self.slack = self._busy_with(work), max(self.slack, work.slack)
         self.layouts.add((work.cell.ranks, work.cell.gpus))
         self.work.append(work)
 
     @property
+    def nodes(self) -> int:
+        return self.shape.nodes
+
+    @property
     def wall_time(self) -> int:
-        return ceil((START_UP + self.busy + self.slack) / 60) * 60
+        return int(max(START_UP + self.busy + self.slack, self.shortest + 59) // 60 * 60)
+
+    @property
+    def ranks_per_node(self) -> int:
+        return max(ranks or 1 for ranks, _ in self.layouts) // self.nodes
 
     @property
     def uses_gpus(self) -> bool:
@@ -71,64 +99,59 @@ class Job:
             yield [(work, work.runs[turn]) for work in self.work if turn < len(work.runs)]
 
 
-def pack(study: Study, cells: Iterable[tuple[Cell, CellResult]], first_number: int) -> list[Job]:
-    site = study.site
-    groups: defaultdict[tuple[int, bool], list[tuple[Cell, CellResult]]] = defaultdict(list)
+def pack(study: Study, snapshot: Snapshot, cells: Iterable[tuple[Cell, CellResult]], *, is_trial: bool) -> list[Job]:
+    """A trial's runs are taken to be short, and are fitted into any queue whatever their time_limit."""
+    site, estimator = study.site, Estimator(study, snapshot)
+    groups: defaultdict[Shape, list[tuple[Cell, CellResult]]] = defaultdict(list)
     for cell, result in cells:
-        shares_gpu = site.has_mps and bool(cell.gpus) and cell.ranks != cell.gpus
-        groups[cell.nodes or 1, shares_gpu and site.has_queue].append((cell, result))
+        groups[_shape(study, cell)].append((cell, result))
     jobs: list[Job] = []
-    for (nodes, mps), members in sorted(groups.items()):
-        longest, queue = site.limit_for(nodes) if site.has_queue else (None, None)
+    for shape, members in sorted(groups.items()):
+        longest, queue = site.limit_for(shape.nodes, study.queue) if site.has_queue else (None, None)
         longest = longest and longest // 60 * 60
         job: Job | None = None
         for cell, result in members:
-            for work in _pieces(study, cell, result, longest):
+            for work in _pieces(study, cell, result.missing, estimator.estimate(cell, result), longest, is_trial):
                 full = bool(job and longest and job.length_with(work) > longest)
                 if not job or full or (site.has_queue and not study.pack):
-                    job = Job(nodes, mps, study.queue or queue, job_name(first_number + len(jobs), nodes))
-                    jobs.append(job)
+                    name = job_name(snapshot.last_job_number + 1 + len(jobs), shape.nodes)
+                    jobs.append(job := Job(shape, queue, name, site.min_wall_time))
                 job.add(work)
     return jobs
 
 
-def _pieces(study: Study, cell: Cell, result: CellResult, longest: int | None) -> Iterator[Work]:
+def _shape(study: Study, cell: Cell) -> Shape:
+    site = study.site
+    mps = site.has_queue and site.has_mps and bool(cell.gpus) and cell.ranks != cell.gpus
+    if site.exclusive or not site.has_queue:
+        return Shape(cell.nodes or 1, mps)
+    layout = study.spec(cell).layout(cell.params)
+    if not layout.gpus:
+        return Shape(layout.nodes, mps, layout.cores_per_node)
+    # Each GPU's whole share of the cores, so that one job serves every number of ranks per GPU.
+    cores = (site.cores_per_node or 0) // site.gpus_per_node * layout.gpus_per_node
+    return Shape(layout.nodes, mps, cores, layout.gpus_per_node)
+
+
+def _pieces(
+    study: Study, cell: Cell, runs: tuple[str, ...], estimate: Estimate, longest: int | None, is_trial: bool
+) -> Iterator[Work]:
     """A cell's runs stay together, so that one failure spares the rest, unless no job could hold them."""
     spec = study.spec(cell)
-    limit, most = spec.time_limit, len(result.missing)
+    limit, room = spec.time_limit, (longest or 0) - START_UP - PER_LAYOUT
     if longest:
-        room = longest - START_UP - PER_LAYOUT
-        if (limit > longest and spec.time_limit_given) or room <= PER_RUN:
+        if (limit > longest and spec.time_limit_given and not is_trial) or room <= PER_RUN:
             raise UserError(
                 f"{study.path}: cases.{cell.case}.time_limit: {clock(limit)} and {START_UP + PER_LAYOUT} s of start-up "
                 f"do not fit in the {clock(longest)} that {study.site.name} allows a {cell.nodes}-node job; shorten it"
             )
         limit = min(limit, room - PER_RUN)
-    guess = int(result.seconds * MARGIN) + 1 if result.seconds is not None else spec.expected_time or limit
-    estimate = min(guess, limit)
-    if longest:
-        most = (room - (limit - estimate)) // (estimate + PER_RUN)
-    for start in range(0, len(result.missing), most):
-        yield Work(cell, result.missing[start : start + most], limit, estimate, result.seconds is not None)
-
-
-def node_hours(jobs: list[Job]) -> float:
-    """The most that they can be charged."""
-    return sum(job.nodes * job.wall_time for job in jobs) / 3600
-
-
-def state_cost(study: Study, jobs: list[Job]) -> str:
-    work = [work for job in jobs for work in job.work]
-    runs, cells = sum(len(w.runs) for w in work), len({w.cell.id for w in work})
-    what = f"{counted(runs, 'run')} of {counted(cells, 'cell')} in {counted(len(jobs), 'job')}"
-    measured = len({w.cell.id for w in work if w.measured})
-    basis = f"earlier runs' times for {counted(measured, 'cell')}" if measured else "time_limit or expected_time"
-    return f"{what} on {study.site.name}: at most {node_hours(jobs):,.2f} node-hours (from {basis})"
-
-
-def check_budget(study: Study, jobs: list[Job]) -> None:
-    if study.max_node_hours is not None and node_hours(jobs) > study.max_node_hours:
-        raise UserError(
-            f"{study.path}: max_node_hours: {state_cost(study, jobs)}, which is over {study.max_node_hours:g}; "
-            "raise it, shorten time_limit, give expected_time, or select cells with --where"
-        )
+    guess = TRIAL_RUN if is_trial else limit
+    seconds = guess if estimate.seconds is None else estimate.seconds
+    each = min(seconds * MARGIN, limit) + PER_MEASURED_RUN if estimate.is_measured else min(seconds, limit) + PER_RUN
+    work = Work(cell, runs, limit, estimate, each)
+    most = int((room - work.slack) // each) if longest else len(runs)
+    if most >= len(runs):
+        yield work
+    else:
+        yield from (Work(cell, runs[at : at + most], limit, estimate, each) for at in range(0, len(runs), most))

@@ -4,10 +4,13 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 
+from msgspec.structs import replace
+
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import Cell
 from petscsweep.model.states import Outcome, Status
-from petscsweep.plan.packing import Job, check_budget, pack
+from petscsweep.plan.cost import check_budget
+from petscsweep.plan.packing import Job, pack
 from petscsweep.study.load import Study
 
 
@@ -35,6 +38,15 @@ Planner = Callable[[Study, Snapshot, Request], JobPlan]
 
 def plan_sweep(study: Study, snapshot: Snapshot, request: Request) -> JobPlan:
     """Every run that the cells lack, but for those that are in a job already."""
+    return _plan(study, snapshot, request, is_trial=False)
+
+
+def plan_smoke(study: Study, snapshot: Snapshot, request: Request) -> JobPlan:
+    """One run of each cell that has had none."""
+    return _plan(study, snapshot, request, is_trial=True)
+
+
+def _plan(study: Study, snapshot: Snapshot, request: Request, *, is_trial: bool) -> JobPlan:
     # A rerun that was killed is carried on by the same command, not started over.
     resumed = snapshot.rerun if snapshot.rerun.keys() == request.again else {}
     new_attempts, unfinished = {}, []
@@ -48,9 +60,11 @@ def plan_sweep(study: Study, snapshot: Snapshot, request: Request) -> JobPlan:
             new_attempts[digest] = result.attempt
         elif is_stale:
             continue
+        if is_trial:
+            result = replace(result, missing=() if result.started else result.missing[:1])
         if is_free and result.missing:
             unfinished.append((cell, result))
-    jobs = pack(study, unfinished, snapshot.last_job_number + 1)
+    jobs = pack(study, snapshot, unfinished, is_trial=is_trial)
     check_budget(study, jobs)
     return JobPlan(jobs, new_attempts, bool(jobs) or any(cell.digest in snapshot.job_of for cell in request.cells))
 

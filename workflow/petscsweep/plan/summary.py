@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from petscsweep.measure.snapshot import Snapshot
-from petscsweep.plan.packing import state_cost
+from petscsweep.plan.cost import state_cost
 from petscsweep.plan.planner import JobPlan, Request
 from petscsweep.study.load import Study
 from petscsweep.text import joined
@@ -21,6 +21,8 @@ def summary(study: Study, snapshot: Snapshot, request: Request, plan: JobPlan) -
         lines.append("Note: ranks will share a GPU and the site has no mps_args; without MPS they take turns on it")
     if site.gpu_vendor == "amd" and any(cell.params.get("backend") == "cuda" for cell in on_gpus):
         lines.append(f"Note: {site.name} has AMD GPUs, where backend cuda will fail; use hip or kokkos")
+    if site.gpu_vendor == "intel" and any(cell.params.get("backend") in ("cuda", "hip") for cell in on_gpus):
+        lines.append(f"Note: {site.name} has Intel GPUs, where the backends cuda and hip will fail; use kokkos")
     return "\n".join([*lines, *_stale_notes(snapshot, request, plan)])
 
 

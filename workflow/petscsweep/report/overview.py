@@ -20,7 +20,7 @@ def overview(analysis: Analysis, folder: Folder) -> str:
         lines.append(f"These are {len(listed)} of {len(rows):,} cells; `petscsweep table` prints them all.\n")
     warnings = [group[0] for group in tables.findings_by_code(rows) if group[0][0].severity is Severity.WARNING]
     lines += [one_line(f"{found.code} in {row.cell.id}: {found.message}") for found, row in warnings[:MOST_FINDINGS]]
-    place = f"results/{folder.path.name}/"
+    place = f"{folder.shown}/"
     if not analysis.manifest.is_imported and any(row.status is Status.FAILED for row in rows):
         lines.append(
             f"Failed cells keep their logs in {place}cells/. `petscsweep rerun STUDY --failed` tries them again."

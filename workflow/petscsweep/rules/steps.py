@@ -18,7 +18,7 @@ from petscsweep.execute.commands import Commands
 from petscsweep.execute.inputs import matrices_of
 from petscsweep.execute.matrices import prepare_matrix
 from petscsweep.files import read_text, write_file
-from petscsweep.locate import manifest_of
+from petscsweep.locate import folder_of, manifest_of
 from petscsweep.machines import environment
 from petscsweep.measure.reader import CACHE_FILE, Reader
 from petscsweep.paths import RESULTS
@@ -55,6 +55,11 @@ class Steps:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         self.workflow, self.settings = workflow, read_settings(workflow, config)
         self.study = load_study(self.settings.study)
+        self.folder = folder_of(self.study)
+        if self.folder.path != Folder.named(self.study.name).path:
+            raise UserError(
+                f"give Snakemake --directory {self.folder.path.parent.parent}, or it would submit the study again"
+            )
         self.results = f"{RESULTS}/{self.study.name}"
         self.cache = f"{self.results}/.derived/{CACHE_FILE}"
         # Snakemake deletes a rule's outputs at will, so those that stand for raw files are kept apart from them.
@@ -119,7 +124,7 @@ class Steps:
 
     def prepare_matrix(self, output: str, log: str) -> None:
         with logged(log):
-            matrices = matrices_of(Commands(self.study), manifest_of(self.study).cells)
+            matrices = matrices_of(Commands(self.study), manifest_of(self.study, self.folder).cells)
             (matrix,) = (one for one in matrices if one.is_converted and Path(one.argument).name == Path(output).name)
             prepare_matrix(matrix)
             os.symlink(matrix.argument, output)
@@ -127,7 +132,7 @@ class Steps:
     @cached_property
     def _outputs(self) -> Outputs:
         """As they are after the launch."""
-        return Outputs.read(Reader(Folder.named(self.study.name), manifest_of(self.study)))
+        return Outputs.read(Reader(self.folder, manifest_of(self.study, self.folder)))
 
     def parse(self, log: str) -> None:
         with logged(log):

@@ -31,11 +31,17 @@ class Folder:
         self.derived = self.path / ".derived"
         self.manifest_file = self.path / "study.json"
         self.rerun_file = self.path / "rerun.json"
+        self.detached_mark = self.path / "rerun.detached"  # the rerun's command did not stay for its end
         self._lock: int | None = None
 
     @classmethod
     def named(cls, name: str) -> "Folder":
         return cls(RESULTS / name)
+
+    @property
+    def shown(self) -> str:
+        """Its path for a message."""
+        return printable(f"{RESULTS}/{self.path.name}" if self.path.parent == RESULTS.absolute() else str(self.path))
 
     def cell_folders(self) -> dict[str, str]:
         """Names by digest, so that a cell keeps its runs when a new axis lengthens its name."""
@@ -79,6 +85,15 @@ class Folder:
             return
         if list_folder(self.cells):
             raise UserError(f"{self.path} holds {held}; choose another name, as with the study key `name`")
+
+    def is_of(self, study: Path, site: str) -> bool:
+        earlier = self.earlier_manifest()
+        if not earlier or earlier.machine.name != site:
+            return False
+        if earlier.study:
+            return _same_file(study, self.study_file(earlier.study))
+        folder = self._folder_of_last_job()
+        return folder is not None and _same_file(study, folder / study.name)
 
     def way_to(self, study: Path) -> str:
         """What is stored of a study file's place. It still holds when the study and its results are moved together."""

@@ -2,15 +2,18 @@
 
 import os
 import re
+import time
 from functools import cached_property
 from typing import NamedTuple
 
-from petscsweep.files import list_folder, read_text, write_file
+from msgspec.structs import replace
+
+from petscsweep.files import list_folder, read_text, stat_folder, write_file
 from petscsweep.machines.job_files import JobFiles
 from petscsweep.model.cells import DIGEST_LENGTH
 from petscsweep.model.states import Failure, JobState
 from petscsweep.store.folder import Folder
-from petscsweep.store.runs import mark_stopped
+from petscsweep.store.runs import mark_stopped, read_run
 
 _NAME = re.compile(r"job(\d{1,9})-n\d+")
 
@@ -21,6 +24,15 @@ class Step(NamedTuple):
     has_ended: bool
     cell: str  # its folder
     run: str
+
+    def is_whole(self, folder: Folder) -> bool:
+        """Whether the run's record and all of its log can be seen."""
+        path = f"{folder.cells}/{self.cell}"
+        record = read_run(path, self.run)
+        try:
+            return record.has_ended and (not record.bytes or os.stat(f"{path}/{self.run}.out").st_size >= record.bytes)
+        except FileNotFoundError:
+            return False
 
 
 class JobRecord(JobFiles):
@@ -46,8 +58,42 @@ class JobRecord(JobFiles):
         return steps[-1] if steps and not steps[-1].has_ended else None
 
     def ending(self) -> JobState | None:
-        word = read_text(self.path / "ended").strip()
-        return JobState(word) if word else None
+        words = read_text(self.path / "ended").split()
+        return JobState(words[0]) if words else None
+
+    def is_open(self) -> bool:
+        """It was submitted, and is not known to have ended."""
+        return not self.ending() and (self.receipt.exists() or bool(self.own_id()))
+
+    def is_only_written(self) -> bool:
+        """By `plan --write`. It may or may not have been submitted since."""
+        return not (self.receipt.exists() or self.own_id()) and bool(self.ticket and self.ticket.by_hand)
+
+    def has_exited(self) -> bool:
+        return (self.path / "exited").exists()
+
+    def has_arrived(self, folder: Folder) -> bool:
+        """Whether all that its script wrote can be seen. A shared file system shows each file in its own time."""
+        words = read_text(self.path / "ended").split() or ["", *read_text(self.path / "exited").split()]
+        if not words[-1]:
+            return False
+        runs = [step for step in self.steps()[0] if step.has_ended]
+        counted = int(words[-1]) if words[-1].isdecimal() else 0
+        return len(runs) >= counted and all(step.is_whole(folder) for step in runs)
+
+    def age(self) -> float:
+        """Seconds since its last sign of life. The file server's clock may be ahead of this one."""
+        files = stat_folder(str(self.path))[1]
+        dates = [file.st_mtime for name, file in files.items() if name != self.cancel_mark.name]
+        return abs(time.time() - max(dates, default=0))
+
+    def reopen(self, job_id: str, cluster: str) -> None:
+        """For a script that has been submitted by hand."""
+        if self.ticket:
+            self.write_ticket(replace(self.ticket, cluster=cluster))
+        write_file(self.receipt, f"submitted by hand as {job_id}\n", durable=True)
+        for name in ("ended", "exited", self.cancel_mark.name):
+            (self.path / name).unlink(missing_ok=True)
 
     def close(self, folder: Folder, ending: JobState, of_run: Failure) -> None:
         if step := self.run_in_flight():
@@ -55,10 +101,12 @@ class JobRecord(JobFiles):
         write_file(self.path / "ended", f"{ending}\n")
 
 
+def all_jobs(folder: Folder) -> list[JobRecord]:
+    return [JobRecord(folder.jobs / name) for name in sorted(list_folder(folder.jobs)) if _NAME.fullmatch(name)]
+
+
 def open_jobs(folder: Folder) -> list[JobRecord]:
-    """Those not known to have ended."""
-    jobs = [JobRecord(folder.jobs / name) for name in sorted(list_folder(folder.jobs)) if _NAME.fullmatch(name)]
-    return [job for job in jobs if not job.ending() and (job.receipt.exists() or job.own_id())]
+    return [job for job in all_jobs(folder) if job.is_open()]
 
 
 def last_job_number(folder: Folder) -> int:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from petscsweep.files import read_text
 from petscsweep.paths import script_module
+from petscsweep.text import spans
 
 SHOWN_RANKS = 16
 
@@ -30,7 +31,7 @@ def read_placement(path: str) -> Placement | None:
     per_host = Counter(rank["host"] for rank in ranks)
     per_gpu = Counter((rank["host"], rank["gpu"]) for rank in ranks if rank["gpu"])
     lines = [
-        f"rank {rank['rank']}: {rank['host']}, cores {_spans(rank['cores'])}"
+        f"rank {rank['rank']}: {rank['host']}, cores {spans(rank['cores'])}"
         + (f", GPU {rank['gpu']}" if rank["gpu"] else "")
         for rank in ranks[:SHOWN_RANKS]
     ]
@@ -43,10 +44,3 @@ def read_placement(path: str) -> Placement | None:
         vendor=ranks[0].get("vendor"),
         mps=ranks[0].get("mps"),
     )
-
-
-def _spans(numbers: list[int]) -> str:
-    present = set(numbers)
-    firsts = [n for n in numbers if n - 1 not in present]
-    lasts = [n for n in numbers if n + 1 not in present]
-    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))

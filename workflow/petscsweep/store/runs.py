@@ -61,12 +61,18 @@ class RunRecord(Struct, frozen=True, array_like=True, gc=False):
     source: str = ""  # the file that it was imported from
     report: int | None = None  # which of that file's
     seconds: int | None = None
+    milliseconds: int | None = None
+    bytes: int | None = None  # of its standard output
     exit: int | None = None
     stopped: Failure | None = None
 
     @property
     def has_ended(self) -> bool:
         return self.exit is not None or self.stopped is not None
+
+    @property
+    def duration(self) -> float | None:
+        return self.seconds if self.milliseconds is None else self.milliseconds / 1000
 
     @property
     def made_of(self) -> str:
@@ -79,7 +85,7 @@ def read_run(folder: str, name: str) -> RunRecord:
     fields: dict[str, Any] = {}
     for line in read_text(f"{folder}/{name}.info").split("\n")[:-1]:
         key, _, value = line.partition(" ")
-        if key in ("report", "seconds", "exit"):
+        if key in ("report", "seconds", "milliseconds", "bytes", "exit"):
             fields[key] = int(value) if value.isdecimal() else None
         elif key == "stopped":
             reason, _, detail = value.partition(" ")

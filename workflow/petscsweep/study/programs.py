@@ -23,6 +23,8 @@ class Program:
     defaults: Options = field(default_factory=dict)
     # For a program that sizes its own mesh. See ex13.mesh_options.
     mesh_options: Callable[[Options, Layout, int, bool], Options] | None = None
+    # For its own options that size the problem. See plan/sizes.py.
+    growth: dict[str, Callable[[int, int], float]] = field(default_factory=dict)
     has_c_original: bool = False  # which a case can run instead, with `executable:`
     matrix_option: str | None = None  # names a matrix that may have to be fetched or converted
 
@@ -49,6 +51,7 @@ DRIVERS = {
         PLAIN_TYPES,
         {name: f"-{name}" for name in ("grid", "assembly")},
         {"-grid": "128", "-assembly": "coo"},
+        growth={"-grid": lambda points, _: points**2},
     ),
 }
 # A user's program may build its objects through a DM or directly, so it is given both pairs.

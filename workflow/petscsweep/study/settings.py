@@ -9,8 +9,8 @@ from petscsweep.machines.site import Site
 from petscsweep.model.cells import Case, Cell
 from petscsweep.text import digest_of
 
-_ALWAYS = ("setup", "launcher", "launcher_args", "mpiexec", "mpi", "cores_per_node")
-_ON_GPUS = ("gpus_per_node", "gpu_binding", "gpu_order", "gpu_aware_args", "gpu_aware_env", "mps_args")
+_ALWAYS = ("setup", "launcher", "launcher_args", "mpiexec", "mpi", "cores_per_node", "select")
+_ON_GPUS = ("gpus_per_node", "gpu_binding", "gpu_order", "gpu_cores", "gpu_aware_args", "gpu_aware_env", "mps_args")
 _SOURCED = re.compile(r"""(?:^|[;&|]\s*)\s*(?:source|\.)\s+["']?([^\s;&|"']+)""", re.MULTILINE)
 
 
@@ -18,6 +18,7 @@ def site_settings(site: Site, folder: Path, *, uses_python: bool) -> dict[str, s
     values = {name: getattr(site, name) for name in (*_ALWAYS, *_ON_GPUS)}
     if site.has_queue:
         values["submit_args"] = _without_bookkeeping(site)
+        values["exclusive"] = None if site.exclusive else "no"
     if uses_python:
         values["python"] = site.python
     return {name: _digest(value, folder) for name, value in values.items() if value}

@@ -15,6 +15,7 @@ from petscsweep.paths import SITES
 from petscsweep.study.document import Document, Key, read_document
 from petscsweep.study.schema import validate
 from petscsweep.study.values import as_texts, duration, switch
+from petscsweep.text import numbers_in
 
 MAX_EXTENDS = 8
 
@@ -31,12 +32,20 @@ def load_site(document: Document, value: Any) -> Site:
     fields = _merged_fields(document, value, ("site",), depth=0)
     for key, known in (("scheduler", SCHEDULERS), ("launcher", LAUNCHERS)):
         if key not in fields:
-            raise document.error(("site", key), "missing; start the site with `extends: slurm` or `lsf`")
+            raise document.error(("site", key), "missing; start the site with `extends: slurm`, `lsf`, `pbs` or `flux`")
         if fields[key] not in known:
             raise document.error(("site", key), f"{fields[key]!r} is not allowed; {suggest(fields[key], known)}")
     site = msgspec.convert({"name": fields["scheduler"]} | fields, Site, strict=False)
     if site.gpu_order and sorted(site.gpu_order) != list(range(site.gpus_per_node)):
         raise document.error(("site", "gpu_order"), f"must list GPUs 0 to {site.gpus_per_node - 1} once each")
+    if fault := _fault_in_gpu_cores(site):
+        raise document.error(("site", "gpu_cores"), fault)
+    if site.gpus_per_node % site.gpu_tiles:
+        raise document.error(
+            ("site", "gpu_tiles"), f"must divide gpus_per_node, {site.gpus_per_node}, which counts tiles"
+        )
+    if site.csm and not site.exclusive:
+        raise document.error(("site", "exclusive"), "with csm, LSF gives only whole nodes; remove it")
     scheduler = SCHEDULERS[site.scheduler]
     if refusal := scheduler.refusal(site.submit_args):
         raise document.error(("site", "submit_args"), refusal)
@@ -46,6 +55,15 @@ def load_site(document: Document, value: Any) -> Site:
         is_this_machine=scheduler.is_this_machine,
         has_mps=scheduler.offers_mps(site),
     )
+
+
+def _fault_in_gpu_cores(site: Site) -> str | None:
+    if not site.gpu_cores:
+        return None
+    each, cores = (site.cores_per_node or 0) // max(site.gpus_per_node, 1), [c for own in site.gpu_cores for c in own]
+    if len(site.gpu_cores) != site.gpus_per_node or min(map(len, site.gpu_cores)) < each:
+        return f"must list {site.gpus_per_node} blocks, one for each GPU, of at least {each} cores"
+    return "names a core twice" if len(set(cores)) < len(cores) else None
 
 
 def _merged_fields(document: Document, value: Any, key: Key, depth: int) -> dict[str, Any]:
@@ -72,6 +90,10 @@ def _merged_fields(document: Document, value: Any, key: Key, depth: int) -> dict
         base.pop("max_wall_time", None)
     if fields.get("gpus_per_node", base.get("gpus_per_node")) != base.get("gpus_per_node"):
         base.pop("gpu_order", None)
+    if any(fields.get(name, base.get(name)) != base.get(name) for name in ("gpus_per_node", "cores_per_node")):
+        base.pop("gpu_cores", None)
+    if "queues" in fields:
+        fields["queues"] = base.get("queues", {}) | fields["queues"]
     for name in _ADDED_TO_BASE & fields.keys():
         fields[name] = base.get(name, []) + fields[name]
     return base | fields
@@ -93,13 +115,20 @@ def _site_file(document: Document, text: str, key: Key) -> Path:
     raise document.error(key, f"{text!r} is not a bundled site; {suggest(text, bundled_sites())}")
 
 
+def _queue(max_nodes: int | None = None, wall_time: Any = None, submit_args: Any = ()) -> dict[str, Any]:
+    arguments = as_texts(submit_args) if submit_args else []
+    return {"max_nodes": max_nodes, "wall_time": wall_time and duration(wall_time), "submit_args": arguments}
+
+
 _ADDED_TO_BASE = {"launcher_args", "submit_args", "setup"}
 _CONVERT: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys([*_ADDED_TO_BASE, "mps_args", "gpu_aware_args", "source"], as_texts),
     **dict.fromkeys(["name", "queue", "description"], as_text),
-    **dict.fromkeys(["csm", "gpu_aware_mpi"], switch),
-    **dict.fromkeys(["max_wall_time", "poll_interval"], duration),
+    **dict.fromkeys(["csm", "exclusive", "gpu_aware_mpi"], switch),
+    **dict.fromkeys(["max_wall_time", "min_wall_time", "poll_interval"], duration),
     "retired": lambda value: as_text(value) if value else None,
     "gpu_aware_env": lambda env: {name: as_text(value) for name, value in env.items()},
+    "gpu_cores": lambda blocks: [numbers_in(as_text(block)) for block in blocks],
+    "queues": lambda queues: {as_text(name): _queue(**queue) for name, queue in queues.items()},
     "limits": lambda tiers: [tier | {"wall_time": duration(tier["wall_time"])} for tier in tiers],
 }

@@ -2,6 +2,7 @@
 
 from petscsweep.machines.launchers.base import Launcher
 from petscsweep.machines.launchers.direct import Direct
+from petscsweep.machines.launchers.flux_run import FluxRun
 from petscsweep.machines.launchers.jsrun import Jsrun
 from petscsweep.machines.launchers.lrun import Lrun
 from petscsweep.machines.launchers.mpiexec import Mpiexec
@@ -11,6 +12,7 @@ LAUNCHERS: dict[str, Launcher] = {
     "srun": Srun(),
     "jsrun": Jsrun(),
     "lrun": Lrun(),
+    "flux": FluxRun(),
     "mpiexec": Mpiexec(),
     "none": Direct(),
 }

@@ -1,12 +1,16 @@
 from petscsweep.errors import UserError
+from petscsweep.machines.flags import Flag
 from petscsweep.machines.launchers.base import Launcher
 from petscsweep.machines.site import Layout, Site
 
 
 class Direct(Launcher):
-    binds_gpus = False
+    needs_scheduler = False
 
-    def arguments(self, site: Site, layout: Layout, env_names: tuple[str, ...]) -> list[str]:
+    def command(self, site: Site) -> list[str]:
+        return []
+
+    def flags(self, site: Site, layout: Layout, env_names: tuple[str, ...]) -> list[Flag]:
         return []
 
     def check(self, site: Site, layout: Layout) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from petscsweep.machines.cluster import Cluster
 from petscsweep.machines.job_files import JobFiles
-from petscsweep.machines.site import Site
+from petscsweep.machines.site import Room, Site
 from petscsweep.model.states import JobState
 
 _UNKNOWN = "this petscsweep has no such scheduler"
@@ -23,13 +24,25 @@ class QueueFull(Exception):
 
 class Allocation(NamedTuple):
     queue_name: str
-    output: str
+    output: Path
     nodes: int
     wall_time: int
     account: str | None
     queue: str | None
-    uses_gpus: bool
+    is_queue_chosen: bool  # by the study or the command, which the site's own flags must not overrule
+    ranks_per_node: int
+    cores_per_node: int
+    gpus_per_node: int
     mps: bool
+
+
+class Listed(NamedTuple):
+    """A job as the scheduler sees it. FINISHED is its word that the script succeeded."""
+
+    state: JobState
+    id: str = ""
+    queue_name: str = ""
+    reason: str = ""  # why it waits
 
 
 class Scheduler:
@@ -37,7 +50,9 @@ class Scheduler:
 
     has_queue = True
     is_this_machine = False
+    shebang = "#!/bin/bash"
     job_id_in_shell: ClassVar[str]
+    host_variables: tuple[str, ...] = ()  # from which an mpiexec learns of a job's nodes
     # Submit arguments that decide when a job runs, or who hears of it, and not on what.
     bookkeeping_flags: tuple[str, ...] = ()
 
@@ -46,24 +61,48 @@ class Scheduler:
         """Whether its jobs could be submitted from here."""
         return False
 
+    # ---- For the job's script. These never look at this machine. ----
+
     @staticmethod
     def offers_mps(site: Site) -> bool:
         return bool(site.mps_args)
 
-    @staticmethod
-    def refusal(submit_args: tuple[str, ...]) -> str | None:
+    @classmethod
+    def refusal(cls, submit_args: tuple[str, ...]) -> str | None:
         return None
 
-    @staticmethod
-    def directives(site: Site, job: Allocation) -> list[str]:
+    @classmethod
+    def directives(cls, site: Site, job: Allocation) -> list[str]:
         return []
+
+    @staticmethod
+    def prologue(*, here: bool) -> list[str]:
+        """Shell lines before the site's own."""
+        return []
+
+    # ---- Jobs ----
+
+    def cluster_name(self) -> str:
+        """Empty if it cannot be had."""
+        return ""
+
+    def target(self, site: Site) -> str:
+        """The other clusters that the site's jobs are passed on to."""
+        return ""
 
     def submit(self, job: JobFiles, *, attached: bool) -> None:
         raise Unreachable(_UNKNOWN)
 
-    def states(self, jobs: Sequence[JobFiles]) -> dict[str, JobState]:
-        """By job name, from one query. Jobs that it does not know are left out."""
+    def job_id(self, job: JobFiles) -> str | None:
+        return job.own_id()
+
+    def states(self, jobs: Sequence[JobFiles]) -> dict[str, Listed]:
+        """By job name. Jobs that it does not know are left out."""
         raise Unreachable(_UNKNOWN)
+
+    def alive(self) -> list[Listed]:
+        """All the user's jobs that had not ended at the last call of `states`."""
+        return []
 
     def cancel(self, jobs: Sequence[JobFiles]) -> None:
         raise Unreachable(_UNKNOWN)
@@ -77,6 +116,19 @@ class Scheduler:
 
     def after_death(self, job: JobFiles) -> None:
         """Ends what the job left running. Batch systems do that by themselves."""
+
+    # ---- The machine. These may raise Unreachable. ----
+
+    def room(self, site: Site) -> Room | None:
+        """The allocation that this shell is in."""
+        return None
+
+    def queue_asked(self, site: Site, job: Allocation) -> str | None:
+        """Among the cluster's queues, whatever the site calls a queue. None for the default."""
+        return None
+
+    def cluster(self) -> Cluster | None:
+        return None
 
 
 def is_locked(path: Path) -> bool:

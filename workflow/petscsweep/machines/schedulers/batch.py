@@ -1,4 +1,4 @@
-"""What the batch systems share: one command each to submit, to query and to cancel."""
+"""What the batch systems share: directives in a script, and commands to submit, to query and to cancel."""
 
 import fcntl
 import os
@@ -7,107 +7,260 @@ import shlex
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import ClassVar
 
 from petscsweep.errors import UserError
 from petscsweep.files import read_text
+from petscsweep.machines.flags import Flag, Spelling, submit_flags
 from petscsweep.machines.job_files import JobFiles
-from petscsweep.machines.schedulers.base import QueueFull, Scheduler, Unreachable, is_locked
+from petscsweep.machines.schedulers.base import Allocation, Listed, QueueFull, Scheduler, Unreachable, is_locked
+from petscsweep.machines.site import Queue, Site
 from petscsweep.model.states import JobState
 
 QUERY_TIME_LIMIT = 60
-
-
-class Listed(NamedTuple):
-    id: str
-    name: str
-    state: JobState
+QUEUE_NAME = re.compile(r"petscsweep\.[\w-]+\.[0-9a-f]{8}\.job\d+-n\d+")
+_BY_HAND = re.compile(r"^submitted by hand as (\S+)")
+# These describe the GPUs of the machine that submits.
+_DEVICE_VARIABLES = re.compile(r"\w+_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK")
 
 
 class BatchScheduler(Scheduler, ABC):
+    directive: ClassVar[str]
+    spelling: ClassVar[Spelling]
+    account_flag: ClassVar[str]
+    queue_flag: ClassVar[str]
+    output_flag: ClassVar[str]
+    name_flag: ClassVar[str]  # carries the queue name, by which the job is known
+    refused_flags: ClassVar[dict[str, str]] = {}  # by meaning, with the reason
+    special_in_path: ClassVar[re.Pattern[str]]  # what it would not take as it stands in an output file's name
     submit_command: ClassVar[tuple[str, ...]]
-    query_command: ClassVar[tuple[str, ...]]
-    query_variables: ClassVar[str]  # the prefix of the environment variables that would change the listing
-    cancel_command: ClassVar[str]
-    job_id: ClassVar[re.Pattern[str]]
+    cancel_command: ClassVar[tuple[str, ...]]
+    ignored_variables: ClassVar[re.Pattern[str]]  # those that would change what its commands do
+    receipt_id: ClassVar[re.Pattern[str]]
     queue_full: ClassVar[re.Pattern[str]]
     no_answer: ClassVar[re.Pattern[str]]
+    has_ended: ClassVar[re.Pattern[str]]  # what the cancel command says of a job that needs no cancelling
+
+    def __init__(self) -> None:
+        self._alive: list[Listed] = []
+
+    @classmethod
+    @abstractmethod
+    def flags(cls, site: Site, job: Allocation) -> list[Flag]:
+        """All but the account, the queue and the output."""
 
     @abstractmethod
-    def read_listing(self, result: subprocess.CompletedProcess[str]) -> list[Listed]: ...
+    def listing(self, target: str, ids: list[str]) -> list[Listed]:
+        """The user's jobs that have not ended, and at least those of `ids` that it remembers."""
+
+    @abstractmethod
+    def identity(self) -> str:
+        """Tells this cluster from others that share its file system."""
+
+    # ---- Directives ----
+
+    @classmethod
+    def refusal(cls, submit_args: tuple[str, ...]) -> str | None:
+        reasons = (
+            (flag, cls.refused_flags.get(cls.spelling.read(flag)[0] or "")) for flag in submit_flags(submit_args)
+        )
+        return next((f"{' '.join(flag)} {reason}" for flag, reason in reasons if reason), None)
+
+    @classmethod
+    def _all_flags(cls, site: Site, job: Allocation, output: str) -> list[Flag]:
+        """The weakest first: the built-in ones, the site's, and the study's."""
+        flags = [*cls.flags(site, job), _flag(cls.output_flag, output)]
+        own = submit_flags([*(site.mps_args if job.mps else ()), *site.submit_args])
+        queue = submit_flags(site.queues.get(job.queue or "", Queue()).submit_args)
+        if job.queue and not queue:
+            queue = [_flag(site.queue_flag or cls.queue_flag, job.queue)]
+        flags += [*own, *queue] if job.is_queue_chosen else [*queue, *own]
+        if job.account:
+            flags.append(_flag(site.account_flag or cls.account_flag, job.account))
+        return cls.combined(cls.spelling.merged(flags))
+
+    def queue_asked(self, site: Site, job: Allocation) -> str | None:
+        return self.spelling.value_of(self.queue_flag, self._all_flags(site, job, ""))
+
+    @classmethod
+    def directives(cls, site: Site, job: Allocation) -> list[str]:
+        output = str(job.output)
+        is_plain = output.isprintable() and not cls.special_in_path.search(output)
+        flags = cls._all_flags(site, job, output if is_plain else "/dev/null")
+        if not any(job.queue_name in flag[-1] for flag in flags):  # the site has named the job
+            next(flag for flag in flags if cls.spelling.read(flag)[0] == cls.name_flag)[-1] += f".{job.queue_name}"
+        lines = [" ".join([cls.directive, *map(cls._word, flag)]) for flag in flags]
+        return lines if is_plain else [*lines, f"exec >>{shlex.quote(output)} 2>&1"]
+
+    @classmethod
+    def combined(cls, flags: list[Flag]) -> list[Flag]:
+        return flags
+
+    @staticmethod
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
+
+    @classmethod
+    def _word(cls, word: str) -> str:
+        if shlex.quote(word) == word:
+            return word
+        option, equals, value = word.partition("=") if word.startswith("--") and "=" in word else ("", "", word)
+        return option + equals + cls.quoted(value)
+
+    # ---- Commands ----
 
     @classmethod
     def is_at_hand(cls) -> bool:
         return bool(shutil.which(cls.submit_command[0]))
 
-    def submit(self, job: JobFiles, *, attached: bool) -> None:
-        if not self.is_at_hand():
-            raise UserError(
-                f"{self.submit_command[0]} is not on PATH; run on a login node, or preview with `petscsweep plan`"
+    def environment(self) -> dict[str, str]:
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if not (self.ignored_variables.fullmatch(name) or _DEVICE_VARIABLES.fullmatch(name))
+        }
+
+    def submission(self, job: JobFiles) -> tuple[Sequence[str], dict[str, str]]:
+        """The command and its environment."""
+        return self.submit_command, self.environment()
+
+    def cancellation(self, target: str, ids: list[str]) -> Sequence[str]:
+        return [*self.cancel_command, *ids]
+
+    def attempt(self, *command: str) -> subprocess.CompletedProcess[str]:
+        try:
+            return subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=QUERY_TIME_LIMIT,
+                env=self.environment(),
             )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise Unreachable(str(error)) from None
+
+    def ask(self, *command: str) -> str:
+        result = self.attempt(*command)
+        if result.returncode:
+            raise Unreachable((result.stderr or result.stdout).strip())
+        return result.stdout
+
+    # ---- Jobs ----
+
+    @cached_property
+    def _identity(self) -> str:
+        return self.identity()
+
+    def cluster_name(self) -> str:
+        with suppress(Unreachable):
+            return self._identity
+        return ""
+
+    def target_of(self, job: JobFiles) -> str:
+        return job.ticket.target if job.ticket else ""
+
+    def submit(self, job: JobFiles, *, attached: bool) -> None:
+        name = self.submit_command[0]
+        if not self.is_at_hand():
+            raise UserError(f"{name} is not on PATH; run on a login node, or preview with `petscsweep plan`")
+        for _ in range(2):  # the job that was in its way may have ended just now
+            status, words = self._hand_in(job)
+            if self.receipt_id.search(words):
+                return
+            if not self.queue_full.search(words):
+                if status <= 0 or self.no_answer.search(words):
+                    raise Unreachable(words)
+                raise UserError(f"{name} rejected {job.name}:\n{words}")
+            if self._may_get_room(job, words):
+                raise QueueFull(words)
+        remedy = "No job is in its way, so waiting cannot help. Check the study's `account` and `queue`."
+        raise UserError(f"{name} rejected {job.name}:\n{words}\n{remedy}")
+
+    def _hand_in(self, job: JobFiles) -> tuple[int, str]:
+        command, env = self.submission(job)
         with open(job.script, "rb") as script, open(job.receipt, "wb") as receipt:
             fcntl.flock(receipt, fcntl.LOCK_EX)
             # In a session of its own it completes, and leaves its receipt, even if this process is killed.
             status = subprocess.call(
-                self.submit_command, cwd=job.path, stdin=script, stdout=receipt, stderr=receipt, start_new_session=True
+                command, cwd=job.path, env=env, stdin=script, stdout=receipt, stderr=receipt, start_new_session=True
             )
-        words = read_text(job.receipt).strip()
-        if self.job_id.search(words):
-            return
-        if self.queue_full.search(words):
-            raise QueueFull(words)
-        if status <= 0 or self.no_answer.search(words):
-            raise Unreachable(words)
-        raise UserError(f"{self.submit_command[0]} rejected {job.name}:\n{words}")
+        return status, read_text(job.receipt).strip()
 
-    def _listed(self, jobs: Sequence[JobFiles]) -> dict[str, Listed]:
-        # Looked at before the query, so that a submission which ends in between is not missed by both.
-        submitting = {job.name for job in jobs if is_locked(job.receipt)}
-        env = {name: value for name, value in os.environ.items() if not name.startswith(self.query_variables)}
+    def _may_get_room(self, job: JobFiles, words: str) -> bool:
         try:
-            result = subprocess.run(
-                self.query_command, capture_output=True, text=True, errors="replace", timeout=QUERY_TIME_LIMIT, env=env
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise Unreachable(str(error)) from None
-        listing = sorted(self.read_listing(result), key=lambda entry: entry.state == JobState.ALIVE)
-        by_id, by_name = {entry.id: entry for entry in listing}, {entry.name: entry for entry in listing}
-        found = {name: Listed("", "", JobState.ALIVE) for name in submitting}
+            return self.is_held_up(job, words)
+        except Unreachable:
+            return True
+
+    def is_held_up(self, job: JobFiles, words: str) -> bool:
+        """A limit of no jobs at all, which is how centres bar an account, is worded like any other."""
+        return any(entry.state is JobState.ALIVE for entry in self.listing(self.target_of(job), []))
+
+    def job_id(self, job: JobFiles) -> str | None:
+        receipt = read_text(job.receipt)
+        found = _BY_HAND.search(receipt) or self.receipt_id.search(receipt)
+        return found[1] if found else job.own_id()
+
+    def _entries(self, jobs: Sequence[JobFiles]) -> dict[str, list[Listed]]:
+        """By job name. A script that was submitted twice has two."""
+        # Looked at before the query, so that a submission which ends in between is not missed by both.
+        found = {job.name: [Listed(JobState.ALIVE)] for job in jobs if is_locked(job.receipt)}
+        by_target: defaultdict[str, list[JobFiles]] = defaultdict(list)
         for job in jobs:
-            receipt = self.job_id.search(read_text(job.receipt))
-            known_id = receipt[1] if receipt else job.own_id()
-            name = job.ticket and job.ticket.queue_name
-            entry = by_id.get(known_id) if known_id else by_name.get(name or "")
-            # Ids are used again, and mean nothing on another cluster.
-            if entry and (entry.name == name or not (name and entry.name)):
-                found[job.name] = entry
+            cluster, target = job.ticket.cluster if job.ticket else "", self.target_of(job)
+            if cluster and not target and cluster != self._identity:
+                found[job.name] = [Listed(JobState.ELSEWHERE, reason=f"submitted on {cluster}")]
+            else:
+                by_target[target].append(job)
+        self._alive = []
+        for target, own in (by_target or {"": []}).items():
+            ids = {job.name: self.job_id(job) for job in own}
+            listing = self.listing(target, [job_id for job_id in ids.values() if job_id])
+            self._alive += [entry for entry in listing if entry.state is JobState.ALIVE]
+            for job in own:
+                if entries := [entry for entry in listing if _is_of(entry, job, ids[job.name])]:
+                    found[job.name] = found.get(job.name, []) + entries
         return found
 
-    def states(self, jobs: Sequence[JobFiles]) -> dict[str, JobState]:
-        return {name: entry.state for name, entry in self._listed(jobs).items()}
+    def states(self, jobs: Sequence[JobFiles]) -> dict[str, Listed]:
+        entries = self._entries(jobs)
+        return {name: max(own, key=lambda entry: entry.state is JobState.ALIVE) for name, own in entries.items()}
+
+    def alive(self) -> list[Listed]:
+        return self._alive
 
     def cancel(self, jobs: Sequence[JobFiles]) -> None:
-        if ids := [entry.id for entry in self._listed(jobs).values() if entry.state == JobState.ALIVE and entry.id]:
-            result = subprocess.run([self.cancel_command, *ids], capture_output=True, text=True, errors="replace")
-            if result.returncode and not re.search("already (finished|complet)", result.stderr + result.stdout):
-                raise Unreachable((result.stderr + result.stdout).strip())
+        entries = self._entries(jobs)
+        ids: defaultdict[str, list[str]] = defaultdict(list)
+        for job in jobs:
+            for entry in entries.get(job.name, ()):
+                if entry.state is JobState.ALIVE and entry.id:
+                    ids[self.target_of(job)].append(entry.id)
+        for target, own in ids.items():
+            result = self.attempt(*self.cancellation(target, own))
+            said = (result.stderr + result.stdout).strip()
+            if result.returncode and not self.has_ended.search(said):
+                raise Unreachable(said)
 
 
-def directive_lines(prefix: str, arguments: Iterable[str]) -> list[str]:
-    """A line for each option, with the values that follow it."""
-    lines: list[str] = []
-    for argument in arguments:
-        word = _quoted(argument)
-        if argument.startswith("-") or not lines:
-            lines.append(f"{prefix} {word}")
-        else:
-            lines[-1] += f" {word}"
-    return lines
+def queue_name_in(text: str) -> str:
+    found = QUEUE_NAME.search(text)
+    return found[0] if found else ""
 
 
-def _quoted(argument: str) -> str:
-    if shlex.quote(argument) == argument or re.match(r"-[\w-]+ ", argument):  # the latter is `-q debug`, whole
-        return argument
-    option, equals, value = argument.partition("=") if argument.startswith("--") else ("", "", argument)
-    return f'{option}{equals}"{value}"'
+def _is_of(entry: Listed, job: JobFiles, job_id: str | None) -> bool:
+    """Ids are used again, so the name must fit too. An ended job of that name may be from deleted results."""
+    if not job.ticket:
+        return entry.id == job_id
+    is_current = entry.state is JobState.ALIVE or job_id in (None, entry.id)
+    return entry.queue_name == job.ticket.queue_name and is_current
+
+
+def _flag(name: str, value: str) -> Flag:
+    return [f"{name}={value}"] if name.startswith("--") else [name, value]

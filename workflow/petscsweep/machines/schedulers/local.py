@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from petscsweep.files import read_text, write_file
 from petscsweep.machines.job_files import JobFiles
-from petscsweep.machines.schedulers.base import Scheduler, is_locked
+from petscsweep.machines.schedulers.base import Listed, Scheduler, is_locked
 from petscsweep.model.states import JobState
 
 # Its input is a pipe from the controller. When that closes, even through kill -9, the job is stopped.
@@ -51,14 +51,13 @@ class Local(Scheduler):
         self.process = None
         return "Stopped"
 
-    def states(self, jobs: Sequence[JobFiles]) -> dict[str, JobState]:
+    def states(self, jobs: Sequence[JobFiles]) -> dict[str, Listed]:
         ours = (job for job in jobs if job.receipt.exists())  # one started by hand holds no lock
-        return {job.name: JobState.ALIVE if is_locked(job.output) else JobState.INTERRUPTED for job in ours}
+        return {job.name: Listed(JobState.ALIVE if is_locked(job.output) else JobState.INTERRUPTED) for job in ours}
 
     def cancel(self, jobs: Sequence[JobFiles]) -> None:
         for job in jobs:
-            here = read_text(job.receipt).split()[-1:] == [os.uname().nodename]
-            if here and is_locked(job.output):
+            if _started_on_this_host(job) and is_locked(job.output):
                 with suppress(ProcessLookupError, ValueError):
                     os.kill(int(job.own_id() or ""), signal.SIGTERM)
 
@@ -71,3 +70,14 @@ class Local(Scheduler):
 
     def after_death(self, job: JobFiles) -> None:
         subprocess.run(["bash", job.script, "--clean-up"], stdin=subprocess.DEVNULL, capture_output=True)
+
+
+class Here(Local):
+    """The allocation that this shell is in. From another host, its jobs show only by their heartbeat."""
+
+    def states(self, jobs: Sequence[JobFiles]) -> dict[str, Listed]:
+        return super().states([job for job in jobs if _started_on_this_host(job)])
+
+
+def _started_on_this_host(job: JobFiles) -> bool:
+    return read_text(job.receipt).split()[-1:] == [os.uname().nodename]

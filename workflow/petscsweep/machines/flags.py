@@ -1,0 +1,90 @@
+"""Command-line flags, where a later one replaces an earlier one of the same meaning."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+Flag = list[str]  # with the values that follow it
+
+_TAKES_TWO_VALUES = re.compile(r"-+(\w*mca|g?env)")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """The flags of one program that it takes only once. Any other may be repeated, and is always kept."""
+
+    synonyms: tuple[str, ...] = ()  # each is the flags of one meaning, with blanks between them
+    keyed: tuple[str, ...] = ()  # flags that set the key which their value starts with, as in `-l walltime=5:00`
+    joins_values: bool = True  # whether -n8 is -n 8
+
+    @cached_property
+    def _meanings(self) -> dict[str, str]:
+        return {name: names.split()[0] for names in self.synonyms for name in names.split()}
+
+    def read(self, flag: Flag) -> tuple[str | None, str]:
+        """Its meaning, which is the first of its synonyms, and its value."""
+        name, _, value = flag[0].partition("=")
+        if self.joins_values and re.match(r"-[^-].", flag[0]):
+            name, value = flag[0][:2], flag[0][2:]
+        value = value or "".join(flag[1:2])
+        meaning = self._meanings.get(name)
+        if meaning in self.keyed:
+            key, _, value = value.partition("=")
+            meaning = f"{meaning} {key}"
+        return meaning, value
+
+    def merged(self, flags: Iterable[Flag]) -> list[Flag]:
+        kept: dict[object, Flag] = {}
+        for place, flag in enumerate(flags):
+            meaning = self.read(flag)[0] or place
+            kept.pop(meaning, None)
+            kept[meaning] = flag
+        return list(kept.values())
+
+    def value_of(self, meaning: str, flags: Iterable[Flag]) -> str | None:
+        return dict(map(self.read, flags)).get(meaning)
+
+
+def submit_flags(words: Iterable[str]) -> list[Flag]:
+    """A flag and its value may be given as one word, `-q debug`, as they stand in a directive."""
+    flags: list[Flag] = []
+    for word in words:
+        if re.match(r"-[\w-]+ ", word):
+            flags += _grouped(_split(word))
+        elif word.startswith("-") or not flags:
+            flags.append([word])
+        else:
+            flags[-1].append(word)
+    return flags
+
+
+def launcher_flags(words: list[str]) -> tuple[list[Flag], list[str]]:
+    """Also gives the words from the first that is neither flag nor value: a wrapper, whose flags are its own."""
+    flags: list[Flag] = []
+    for place, word in enumerate(words):
+        if word.startswith("-"):
+            flags.append([word])
+        elif flags and _takes_a_value(flags[-1]):
+            flags[-1].append(word)
+        else:
+            return flags, words[place:]
+    return flags, []
+
+
+def _takes_a_value(flag: Flag) -> bool:
+    most = 2 if _TAKES_TWO_VALUES.fullmatch(flag[0]) else 1
+    return len(flag) <= most and not any("=" in word for word in flag)
+
+
+def _grouped(words: list[str]) -> list[Flag]:
+    starts = [place for place, word in enumerate(words) if word.startswith("-")]
+    return [words[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
+
+
+def _split(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:  # a lone quote is part of the value
+        return text.split(" ", 1)

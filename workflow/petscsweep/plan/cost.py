@@ -1,0 +1,51 @@
+"""What a plan will cost, and the most that it can."""
+
+from petscsweep.errors import UserError
+from petscsweep.machines.site import Site
+from petscsweep.plan.packing import Job
+from petscsweep.study.load import Study
+from petscsweep.text import clock, counted
+
+
+def _nodes_charged(site: Site, job: Job) -> float:
+    if job.shape.gpus_per_node:
+        return job.nodes * job.shape.gpus_per_node / site.gpus_per_node
+    return job.nodes * (job.shape.cores_per_node / (site.cores_per_node or 1) or 1)
+
+
+def node_hours(site: Site, jobs: list[Job]) -> float:
+    """What they ask for."""
+    return sum(_nodes_charged(site, job) * job.wall_time for job in jobs) / 3600
+
+
+def state_cost(study: Study, jobs: list[Job]) -> str:
+    site, work = study.site, [work for job in jobs for work in job.work]
+    runs, cells = sum(len(w.runs) for w in work), len({w.cell.id for w in work})
+    what = f"{counted(runs, 'run')} of {counted(cells, 'cell')} in {counted(len(jobs), 'job')} on {site.name}"
+    # With no queue there is no wall time, and only each run's own limit bounds it.
+    limits = (job.nodes * w.limit * len(w.runs) / 3600 for job in jobs for w in job.work)
+    most = node_hours(site, jobs) if site.has_queue else sum(limits)
+    return f"{what}: at most {most:,.2f} node-hours; {_expectation(site, jobs)}"
+
+
+def _expectation(site: Site, jobs: list[Job]) -> str:
+    work = [(job, work) for job in jobs for work in job.work]
+    known = [(job, w, min(w.estimate.seconds, w.limit)) for job, w in work if w.estimate.seconds is not None]
+    if not known:
+        return "no time is known yet (`run --smoke` measures it)"
+    seconds = sum(each * len(w.runs) for _, w, each in known)
+    hours = sum(_nodes_charged(site, job) * each * len(w.runs) for job, w, each in known) / 3600
+    running = f"{max(seconds, 1):.0f} s" if seconds < 100 else clock(round(seconds))
+    cost = f" and {hours:,.2f} node-hours" if site.has_queue and hours >= 0.005 else ""
+    bases = " and ".join(dict.fromkeys(w.estimate.basis.value for _, w, _ in known))
+    unknown = {w.cell.id for _, w in work if w.estimate.seconds is None}
+    rest = f", and more for {counted(len(unknown), 'cell')} with no known time" if unknown else ""
+    return f"expected: about {running} of runs{cost} (from {bases}){rest}"
+
+
+def check_budget(study: Study, jobs: list[Job]) -> None:
+    if study.max_node_hours is not None and node_hours(study.site, jobs) > study.max_node_hours:
+        raise UserError(
+            f"{study.path}: max_node_hours: it allows {study.max_node_hours:g}, but this is {state_cost(study, jobs)}. "
+            "Raise it, shorten time_limit, give expected_time, or select cells with --where"
+        )

@@ -366,7 +366,7 @@ def test_every_shared_log_is_read():
         ("fail_lsf_wrapper.txt", "timeout"),
         ("fail_memory.txt", "out-of-memory"),
         ("fail_modern_petsc_error.log", "petsc-error"),
-        ("fail_petsc_error_manyranks.txt", "cancelled"),
+        ("fail_petsc_error_manyranks.txt", "timeout"),
         ("fail_sge_petsc_error.err", "petsc-error"),
         ("fail_slurm_a.err", "timeout"),
         ("fail_slurm_b.err", "timeout"),

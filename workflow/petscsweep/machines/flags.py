@@ -8,6 +8,7 @@ from functools import cached_property
 
 Flag = list[str]  # with the values that follow it
 
+_PASSES_ON_A_FLAG = (["-M"], ["--smpiargs"])  # as in jsrun -M -gpu
 _TAKES_TWO_VALUES = re.compile(r"-+(\w*mca|g?env)")
 
 
@@ -64,7 +65,7 @@ def launcher_flags(words: list[str]) -> tuple[list[Flag], list[str]]:
     """Also gives the words from the first that is neither flag nor value: a wrapper, whose flags are its own."""
     flags: list[Flag] = []
     for place, word in enumerate(words):
-        if word.startswith("-"):
+        if word.startswith("-") and not (flags and flags[-1] in _PASSES_ON_A_FLAG):
             flags.append([word])
         elif flags and _takes_a_value(flags[-1]):
             flags[-1].append(word)

@@ -197,6 +197,10 @@ def test_here_uses_the_allocation_and_leaves_what_is_too_large(work, cluster):
     assert re.search(r"has 2 nodes, 00:(09|10):\d\d left. Left pending as too large: 1 cell", said)
     assert work.states("nodes") == {1: ("done", None), 2: ("done", None), 4: ("pending", None)}
     assert [len(gpu_loads(work, row)) for row in work.table()[:2]] == [4, 8] and len(cluster.submitted()) == 1
+    work.run()
+    assert [row["efficiency"] for row in work.table()] == ["1.0"] * 3 and len(
+        {row["baseline"] for row in work.table()}
+    ) == 1
 
 
 def test_here_ends_before_the_allocation_does(work, cluster):

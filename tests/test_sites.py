@@ -139,6 +139,8 @@ def test_frontier(work, petsc):
         ({"extends": "pbs", "mpi": "pals"}, "--cpu-bind=none -d 2", "mpiexec -n 2 --ppn 2 OWN"),
         ({"extends": "slurm"}, "--cpus-per-task 2 -K0 --mem=1G", "srun -n2 -N1 --ntasks-per-node=2 OWN"),
         ({"extends": "slurm"}, "--mpi=pmi2 ./wrap -n 5", "srun -n2 -N1 -c1 --ntasks-per-node=2 --mem=0 --kill-on-bad-exit=1 OWN"),
+        ({"extends": "slurm"}, "--overlap numactl -N 0", "srun -n2 -N1 -c1 --ntasks-per-node=2 --mem=0 --kill-on-bad-exit=1 OWN"),
+        ({"extends": "slurm"}, "--cpus-per-gpu=2 --ntasks-per-node=2 --gpus-per-task=1", "srun -n2 -N1 --mem=0 --kill-on-bad-exit=1 OWN"),
         ({"extends": "flux"}, "-ocpu-affinity=off -o pmi=pmix --setopt=mpibind=on", "flux run -N1 -n2 -c1 OWN"),
         ({"extends": "summit"}, "-b rs", "jsrun -n2 -r2 -a1 -g0 -c1 -dpacked OWN"),
     ],
@@ -159,7 +161,10 @@ def test_a_sites_launcher_flag_replaces_the_built_in_one(work, site, own, line):
         ({"extends": "frontier", "submit_args": ["--mem-per-gpu=8G", "--gres=gpu:mi250:8"]}, {}, "--mem-per-gpu=8G", "--mem=|--gpus"),
         ({"extends": "lassen"}, {"account": "guests"}, "-G guests", "-P"),
         ({"extends": "summit", "submit_args": ["-W", "0:30"]}, {}, "-W 0:30", "-W (?!0:30)"),
-        ({"extends": "polaris", "submit_args": ["-l filesystems=home"]}, {}, "-l filesystems=home", "eagle"),
+        ({"extends": "polaris", "submit_args": ["-l filesystems=home,place=free"]}, {}, "-l filesystems=home", "eagle|place=scatter"),
+        ({"extends": "polaris", "queue": "preemptable"}, {}, "-q preemptable", "-q debug"),
+        ({"extends": "polaris", "queue": "R1234"}, {}, "-q R1234", "-q debug"),
+        ({"extends": "polaris", "max_wall_time": "6h"}, {"repeats": 10}, "-l walltime=00:53:00", "-q prod"),
         ({"extends": "tuolumne", "submit_args": ["-q", "pdebug", "--bank=b"]}, {"account": "a"}, "-q pdebug", "pbatch|bank=b"),
     ],
 )  # fmt: skip
@@ -175,6 +180,16 @@ def test_one_gpu_in_perlmutters_shared_queue(work):
     lines = directives(work)
     assert {"--qos=shared", "--gpus-per-node=1", "--ntasks-per-node=16"} <= set(lines)
     assert not {"--exclusive", "--qos=regular", "--mem=0"} & set(lines)
+
+
+@pytest.mark.parametrize(
+    ("site", "flags"),
+    [("frontier", "--time=90"), ("frontier", "-t 0-1:30"), ("summit", "-W 1:30"), ("polaris", "-l walltime=5400"), ("tuolumne", "-t1.5h")],
+)  # fmt: skip
+def test_a_sites_own_wall_time_is_the_one_that_is_stated_and_kept_to(work, site, flags):
+    one_cell(work, {"extends": site, "submit_args": [flags]}, {"nodes": 2})
+    assert "at most 3.00 node-hours" in work("plan", "study.yaml", "--write", "jobs").out
+    assert "\nwall_time=5400 " in (work.path / "jobs/job001-n2.sh").read_text()
 
 
 def test_a_named_queue_has_its_own_limits(work):

@@ -223,6 +223,8 @@ def test_here_from_an_interactive_step_with_part_of_a_node(work, cluster, site):
     said = cluster.inside(step, nodes=1, flags="-n1 -c8 --gpus-per-task=2 --mem=4G -t5")
     assert "1 node, 8 cores and 2 GPUs on each" in said
     assert work.states("gpus") == {1: ("done", None), 2: ("done", None), 4: ("pending", None)}
+    work.run()
+    assert ["split-series" in row["findings"] for row in work.table()] == [False, False, True]
 
 
 def test_a_detached_rerun_reaches_its_last_cells_and_repeats_none(work, cluster, site):
@@ -279,3 +281,26 @@ def test_a_file_that_appears_late_fails_nothing(work, cluster, site, late):
     (work.path / "hidden").rename((work.path / "late").read_text().strip())
     assert "FAILED" not in controller.communicate()[1] and controller.returncode == 0
     assert work.launched() == ["a", "b"]
+
+
+@pytest.mark.parametrize("ending", ["setup", "scancel"])
+def test_a_job_that_is_forgotten_as_it_ends_is_not_taken_for_a_node_failure(work, cluster, site, ending):
+    """As under a PBS that keeps no history."""
+    work.command("squeue", f'exec {shutil.which("squeue", path=work.env["PATH"])} "${{@/#--states=all/--states=PD,R}}"')
+    quiet = ["--output=/dev/null"]  # else Slurm's own last words would tell
+    setup = ["false"] if ending == "setup" else []
+    work.behaving("gate:never", "b", site=site | {"setup": setup, "submit_args": quiet})
+    controller = work.start("run", "study.yaml")
+    if ending == "scancel":
+        wait_until(work.launched)
+        cluster.cancel_all()
+    said = controller.communicate()[1]
+    assert f"ended early ({'failed' if setup else 'cancelled'})" in said and len(cluster.submitted()) == 1
+
+
+def test_a_job_that_names_no_partition_may_fit_another_than_the_default(work, cluster, site):
+    cluster.shell("scontrol create partitionname=long nodes=n[1-2] maxtime=600")
+    work.behaving("a", site=site | {"max_wall_time": "9h"}, time_limit="5h")
+    said = work.run(status=2).err
+    cluster.shell("scontrol delete partitionname=long")
+    assert "sbatch rejected" in said and "contradicts" not in said  # a centre's plug-in would have moved it

@@ -45,9 +45,14 @@ def test_an_account_that_may_submit_nothing_is_not_a_full_queue(work, cluster):
     assert "Check the study's `account`" in work.run(status=2).err and not work.jobs()
 
 
-def test_a_missing_account_is_not_a_full_queue(work, cluster):
-    cluster.shell("sacctmgr -i modify user root where account=root set MaxSubmitJobs=0")
-    wait_until(lambda: cluster.shell("sbatch --test-only --wrap=true 2>&1 | grep MaxSubmit", check=False))
+@pytest.mark.parametrize("limit", ["MaxSubmit", "GrpSubmit"])
+def test_a_missing_account_is_not_a_full_queue(work, cluster, limit):
+    cluster.shell("sacctmgr -i add user nobody account=proj", check=False)
+    wait_until(
+        lambda: cluster.shell("sbatch --uid=nobody -A proj --hold --wrap=true", check=False)
+    )  # someone else's job
+    cluster.shell(f"sacctmgr -i modify user root where account=root set {limit}Jobs=0")
+    wait_until(lambda: cluster.shell(f"sbatch --test-only --wrap=true 2>&1 | grep {limit}", check=False))
     work.behaving("a", site=cluster.site)
     assert "Check the study's `account`" in work.run("--detach", status=2).err
 

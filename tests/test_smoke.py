@@ -6,14 +6,20 @@ import pytest
 
 from clusters import cluster_of, sandbox
 from petscsweep.text import seconds_in
-from support import DIRECT, PROGRAM
+from support import DIRECT, PROGRAM, wait_until
 
 START_UP = 120  # the allowance that docs/clusters.md states
 
 
+@pytest.fixture(scope="module")
+def slurm():
+    with sandbox("slurm") as env:
+        yield env
+
+
 @pytest.fixture
-def cluster(work, petsc):
-    with sandbox("slurm") as env, cluster_of("slurm", env, work, petsc) as cluster:
+def cluster(work, slurm, petsc):
+    with cluster_of("slurm", slurm, work, petsc) as cluster:
         yield cluster
 
 
@@ -55,7 +61,7 @@ def test_after_a_smoke_test_jobs_ask_for_at_most_twice_what_they_use(work, clust
     work.study(site=cluster.site, cases={"ex13": {"sweep": sizes}})
     work.run("--smoke", "--queue", "batch")
     assert "runs at other sizes" in work.run().err
-    for job in cluster.submitted()[1:]:
+    for job in sorted(cluster.submitted(), key=int)[1:]:
         state, asked, used = cluster.shell("squeue -h -t all -o '%T %l %M' -j $1", job)
         assert state in ("COMPLETED", "COMPLETING", "RUNNING") and seconds_in(asked) <= START_UP + 2 * seconds_in(used)
     assert not list(work.results.glob("cells/*/*-try2*"))
@@ -73,5 +79,34 @@ def test_a_run_that_outlasts_its_estimate_is_stopped_in_time_and_gets_a_longer_j
     assert any("its job had no more time" in line for line in controller.stderr)
     (work.path / "open").touch()
     assert controller.wait() == 0 and work.table()[0]["runs"] == "2"
-    limits = [cluster.shell("squeue -h -t all -o %l -j $1", job) for job in sorted(cluster.submitted())]
-    assert limits == [["12:00"], ["2:00"], ["12:00"]]
+    jobs = sorted(cluster.submitted(), key=int)
+    limits = [seconds_in(*cluster.shell("squeue -h -t all -o %l -j $1", job)) for job in jobs]
+    assert len(limits) == 3 and limits[1] == 120 and limits[2] > 600
+
+
+def test_a_smoke_test_is_short_whatever_the_time_limit(work):
+    work.study(
+        site="perlmutter", time_limit="90m", cases={"ex13": {"sweep": {"nodes": [1, 8], "-pc_type": ["a", "b"]}}}
+    )
+    assert "1 node(s) for up to 00:13:00, 2 cell(s)" in work("plan", "study.yaml", "--smoke", "--queue", "debug").out
+
+
+@pytest.mark.cluster
+def test_a_slow_start_is_allowed_for(work, cluster):
+    work.behaving("a", site=cluster.site | {"setup": ["SECONDS=200"]}, repeats=2)
+    work.run("--smoke")
+    assert "for up to 00:06:00" in work("plan", "study.yaml").out
+
+
+@pytest.mark.cluster
+def test_a_wall_time_that_comes_before_the_script_expects_it_fails_no_estimated_run(work, cluster):
+    (work.path / "open").touch()
+    work.behaving("gate:open", site=cluster.site, repeats=2)
+    work.run("--smoke")
+    (work.path / "open").unlink()
+    controller = work.start("run", "study.yaml")
+    wait_until(lambda: len(work.launched()) == 2)
+    cluster.end_soon(*cluster.alive())
+    wait_until(lambda: len(work.launched()) == 3)
+    (work.path / "open").touch()
+    assert controller.wait() == 0 and work.table()[0]["runs"] == "2"

@@ -159,7 +159,6 @@ def test_a_study_as_people_save_it(load, saved):
         (case("sweep: {ranks: 1, -dm_plex_box_upper: ['1,0,1']}"), "above the lower corner, 0,0,0"),
         (case("sweep: {ranks: 1, -dm_plex_box_faces: ['4,1,4'], -potential_petscspace_degree: 1}"), "no interior"),
         (case("sweep: {gpus: 1}"), "has no GPUs"),
-        (case("sweep: {nodes: 1}", "site: {extends: frontier, submit_args: [--clusters=b]}"), "SLURM_CLUSTERS"),
         (case("sweep: {nodes: 1}", "site: slurm"), "needs cores_per_node"),
         (case("sweep: {nodes: 1, ranks_per_gpu: 8}", "site: frontier"), "8 cores per GPU.*56 cores / 8 GPUs = 7"),
         (case("sweep: {gpus: 9}", "site: frontier"), "9 / 2 = 4.5 is not whole; try 8 or 10"),
@@ -261,7 +260,7 @@ def test_bundled_sites_follow_the_schema(path):
 
 def test_the_site_schema_and_record_have_the_same_keys():
     keys = json.loads((SCHEMAS / "site.schema.json").read_text())["properties"]
-    assert {*keys, "has_queue", "is_this_machine", "has_mps"} == {"extends", *Site.__struct_fields__}
+    assert {*keys, "has_queue", "is_this_machine", "has_mps", "fixed_wall_time"} == {"extends", *Site.__struct_fields__}
 
 
 @pytest.mark.parametrize(

@@ -7,4 +7,5 @@ limits:
   - {max_nodes: 8, wall_time: 8h}
   - {max_nodes: 64, wall_time: 4h}
   - {max_nodes: 160, wall_time: 2h}
+queues: {}
 max_jobs: 20

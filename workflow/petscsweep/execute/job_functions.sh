@@ -69,19 +69,27 @@ clean_up() {
     [[ $watcher ]] && kill -KILL "$watcher" 2>/dev/null
 }
 
-# A shared file system may show this job's files late. The count tells petscsweep how many runs to wait for.
+# For a scheduler that forgets a job at once. The count is for a file system that shows the runs' files late.
 leave() {
     local status=$?
     clean_up
-    echo "$runs_ended" >"$here/exited"
-    [[ $finished ]] || exit $((status ? status : 74))
+    [[ $finished ]] || status=$((status ? status : 74))
+    echo "$status $runs_ended" >"$here/exited"
+    note_start_up
+    exit "$status"
+}
+
+# Later jobs allow for what this one took before its first run.
+note_start_up() {
+    [[ $is_started ]] || echo "$SECONDS" >"$here/start-up"
+    is_started=yes
 }
 
 begin() {
     is_cancelled && exit 143
     mkdir -p "$here" && echo "job $job_id" >>"$here/progress" || give_up "cannot write in $here"
     rm -f "$here"/{ended,exited,cancel-requested}
-    finished=
+    finished='' is_started=''
     [[ -e $here/job.sh ]] || cp "$0" "$here/job.sh" # submitted by hand: tells petscsweep which cells it holds
     watch_runs </dev/null >/dev/null 2>&1 &
     watcher=$!
@@ -138,9 +146,10 @@ ask_recorder() {
 run() {
     local cell=$1 name=$2 limit=$3 needs=$4 ranks=$5 layout=$6 code=$7 about=$8 lacking=$results/jobs/lacks-$9
     local types=${10} stem=$results/cells/$1/$2 start status ending seconds=0 answer made_of
-    local left=$((wall_time - SECONDS - 10)) before=${took[$cell]:-0}
+    local full_limit=$limit left=$((wall_time - SECONDS - 10)) before=${took[$cell]:-0}
     local too_long="timeout it was still running at its time_limit of $limit s"
     shift 10
+    note_start_up
     [[ ${failed_cells[$cell]} || -e $stem.info ]] && return
     if ((wall_time)); then
         # A run that will not end in time is left pending, for another job. One that overruns is stopped for the same.
@@ -158,6 +167,7 @@ run() {
     set -o noclobber
     {
         printf 'format 1\njob %s\nhost %s\nstarted %(%FT%T%z)T\n' "$job $job_id" "$HOSTNAME" -1
+        ((wall_time && needs < full_limit)) && echo "estimate $needs"
         printf 'binary %s\nmodules %s\nplacement %s\ncommand' "${answer[0]#-}" "$LOADEDMODULES" \
             "jobs/$job/placement-$layout.txt"
         printf ' %q' "$@"

@@ -49,9 +49,10 @@ def _refuse_contradictions(study: Study, tracker: Tracker, cluster: Cluster, job
     site = study.site
     faults: list[str] = []
     for job in jobs:
-        name = tracker.scheduler.queue_asked(site, allocation_of(study, tracker.folder, job)) or cluster.default_queue
-        if queue := cluster.queues.get(name or ""):  # the scheduler itself refuses one that it does not know
-            faults += contradictions(site, job, queue)
+        queues = tracker.scheduler.queues_for(site, allocation_of(study, tracker.folder, job), cluster)
+        found = [list(contradictions(site, job, queue)) for queue in queues]
+        if found and all(found):  # the scheduler itself refuses a queue that it does not know
+            faults += found[0]
     if faults:
         raise UserError(
             f"site {site.name} contradicts what {site.scheduler} says of {cluster.name}: {joined(faults)}. "

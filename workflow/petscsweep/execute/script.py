@@ -26,7 +26,7 @@ from petscsweep.plan.packing import Job, Work
 from petscsweep.store.folder import Folder, folder_name
 from petscsweep.store.runs import KERNELS
 from petscsweep.study.load import Study
-from petscsweep.study.settings import settings_of, sourced_files
+from petscsweep.study.settings import PART_OF_A_NODE, settings_of, sourced_files
 from petscsweep.version import __version__
 
 MAX_OUTPUT = 2 * 1024**3
@@ -111,7 +111,7 @@ class ScriptWriter:
         """The seconds that must be left for a run to start. With less than its limit, it may be stopped early."""
         if work.estimate.is_measured or self.room:
             return min(ceil(work.estimate.seconds or 0), work.limit - 1)
-        return work.limit
+        return work.reserved
 
     def _probe(self) -> list[str]:
         return [self.commands.python, "-S", str(SCRIPTS / "placement.py")]
@@ -141,13 +141,15 @@ class ScriptWriter:
         """The name of the shell variable that tells the recorder of this cell."""
         key = cell.case, bool(cell.gpus), len(launch.env), len(launch.prefix), launch.inputs
         if key not in self._abouts:
+            spec = self.study.spec(cell)
+            part = {PART_OF_A_NODE: "part"} if spec.site.exclusive and not self.site.exclusive else {}
             about = {
                 "case": cell.case,
                 "launcher": len(launch.env),
                 "program": len(launch.env) + len(launch.prefix),
                 "inputs": launch.inputs,
                 "sourced": sourced_files(self.site),
-                "settings": settings_of(self.study.spec(cell).case, cell),
+                "settings": settings_of(spec.case, cell) | part,
                 "local": self.site.is_this_machine,
             }
             self._abouts[key] = f"about{len(self._abouts) + 1}", json.dumps(about)

@@ -60,8 +60,10 @@ class Tracker:
 
         With `search`, the scheduler is asked even if no job is open, to find any that were submitted by hand.
         """
+        jobs = [job for job in self.jobs if not (job.ending() or job.name in self._ending)]
+        self._take_in([job for job in jobs if job.runs_here], self.here.states)
         if ask:
-            self._ask(search)
+            self._ask([job for job in jobs if not job.runs_here], search)
         ended = [(job, cause) for job in self.jobs if (cause := self._settled_cause(job))]
         gone = {job.name for job, _ in ended}
         self.jobs = [job for job in self.jobs if job.name not in gone]
@@ -106,10 +108,7 @@ class Tracker:
 
     # ---- What the scheduler says ----
 
-    def _ask(self, search: bool) -> None:
-        jobs = [job for job in self.jobs if not (job.ending() or job.name in self._ending)]
-        in_queue = [job for job in jobs if not job.runs_here]
-        self._take_in([job for job in jobs if job.runs_here], self.here.states)
+    def _ask(self, in_queue: list[JobRecord], search: bool) -> None:
         if in_queue or ((search or self.written) and self.scheduler.has_queue and self.scheduler.is_at_hand()):
             self._take_in(in_queue, lambda own: self.scheduler.states([*own, *self.written]))
             self._adopt()
@@ -146,20 +145,25 @@ class Tracker:
             self.seen_alive.add(job.name)
             self._unlisted.pop(job.name, None)
             return None
-        is_cancelled, has_started = job.cancel_mark.exists(), bool(job.own_id())
-        if state is JobState.ELSEWHERE and not has_started:
-            return JobState.CANCELLED if is_cancelled else None
-        if state not in (None, JobState.ELSEWHERE, JobState.EXITED):
-            return JobState.CANCELLED if is_cancelled and state is not JobState.FINISHED else state
-        death = cause_of_death(read_text(job.output)[-100_000:])
-        is_over = state is JobState.EXITED or job.has_exited() or death or (is_cancelled and not has_started)
-        if not (is_over or self._has_been_silent(job)):
-            return None
-        if is_cancelled or (state is JobState.EXITED and not (has_started or death)):
-            return JobState.CANCELLED
-        if death:
+        cause = state if state not in (None, JobState.ELSEWHERE, JobState.EXITED) else self._cause_in_files(job, state)
+        is_cancelled = cause not in (None, JobState.FINISHED) and job.cancel_mark.exists()
+        return JobState.CANCELLED if is_cancelled else cause
+
+    def _cause_in_files(self, job: JobRecord, state: JobState | None) -> JobState | None:
+        """For a job of which the scheduler says nothing, or only that it has exited."""
+        if not job.own_id():
+            if state is JobState.EXITED or job.cancel_mark.exists():
+                return JobState.CANCELLED
+            if state is JobState.ELSEWHERE:
+                return None
+        own = job.own_account()
+        if own is not JobState.FINISHED and (death := cause_of_death(read_text(job.output)[-100_000:])):
             return JobState(death.reason)
-        return JobState.FAILED if state is JobState.EXITED else JobState.LOST
+        if own:
+            return JobState.INTERRUPTED if job.runs_here and own is JobState.CANCELLED else own
+        if state is JobState.EXITED:
+            return JobState.FAILED
+        return JobState.LOST if self._has_been_silent(job) else None
 
     def _has_been_silent(self, job: JobRecord) -> bool:
         beat, now = read_text(job.path / "heartbeat"), time.monotonic()

@@ -43,3 +43,8 @@ class Cluster(NamedTuple):
     name: str
     queues: dict[str, ClusterQueue]  # those that have nodes
     default_queue: str | None
+
+    def open_to(self, asked: str | None) -> list[ClusterQueue]:
+        """A job that names no queue may be sent to any by the centre's own rules. The default comes first."""
+        queues = [queue for name, queue in self.queues.items() if not asked or name in asked.split(",")]
+        return sorted(queues, key=lambda queue: queue.name != self.default_queue)

@@ -19,15 +19,19 @@ class Spelling:
     synonyms: tuple[str, ...] = ()  # each is the flags of one meaning, with blanks between them
     keyed: tuple[str, ...] = ()  # flags that set the key which their value starts with, as in `-l walltime=5:00`
     joins_values: bool = True  # whether -n8 is -n 8
+    rivals: tuple[tuple[str, str], ...] = ()  # a pattern of flags, and the built-in flag that they do not go with
 
     @cached_property
     def _meanings(self) -> dict[str, str]:
         return {name: names.split()[0] for names in self.synonyms for name in names.split()}
 
+    def is_short(self, word: str) -> bool:
+        return bool(re.match(r"-[^-]", word)) and (self.joins_values or len(word) == 2)
+
     def read(self, flag: Flag) -> tuple[str | None, str]:
         """Its meaning, which is the first of its synonyms, and its value."""
         name, _, value = flag[0].partition("=")
-        if self.joins_values and re.match(r"-[^-].", flag[0]):
+        if self.is_short(flag[0]):
             name, value = flag[0][:2], flag[0][2:]
         value = value or "".join(flag[1:2])
         meaning = self._meanings.get(name)
@@ -36,9 +40,10 @@ class Spelling:
             meaning = f"{meaning} {key}"
         return meaning, value
 
-    def merged(self, flags: Iterable[Flag]) -> list[Flag]:
+    def merged(self, built_in: list[Flag], given: list[Flag]) -> list[Flag]:
+        ousted = {own for pattern, own in self.rivals for flag in given if re.match(pattern, " ".join(flag))}
         kept: dict[object, Flag] = {}
-        for place, flag in enumerate(flags):
+        for place, flag in enumerate([*(flag for flag in built_in if self.read(flag)[0] not in ousted), *given]):
             meaning = self.read(flag)[0] or place
             kept.pop(meaning, None)
             kept[meaning] = flag
@@ -61,13 +66,17 @@ def submit_flags(words: Iterable[str]) -> list[Flag]:
     return flags
 
 
-def launcher_flags(words: list[str]) -> tuple[list[Flag], list[str]]:
-    """Also gives the words from the first that is neither flag nor value: a wrapper, whose flags are its own."""
+def launcher_flags(words: list[str], spelling: Spelling) -> tuple[list[Flag], list[str]]:
+    """Also gives the words that may belong to a wrapper, such as numactl, whose flags are its own."""
     flags: list[Flag] = []
+    may_be_wrapped = False  # what was taken for the value of an unknown flag may be a program
     for place, word in enumerate(words):
-        if word.startswith("-") and not (flags and flags[-1] in _PASSES_ON_A_FLAG):
+        if flags and flags[-1] in _PASSES_ON_A_FLAG:
+            flags[-1].append(word)
+        elif word.startswith("-") and not (may_be_wrapped and spelling.is_short(word)):
             flags.append([word])
-        elif flags and _takes_a_value(flags[-1]):
+        elif flags and not word.startswith("-") and _takes_a_value(flags[-1]):
+            may_be_wrapped |= spelling.read(flags[-1])[0] is None and not word[:1].isdigit()
             flags[-1].append(word)
         else:
             return flags, words[place:]

@@ -64,6 +64,7 @@ class Site(Struct, frozen=True):
     has_queue: bool = True  # else a job starts at once, with no wall time, and jobs run one at a time
     is_this_machine: bool = False  # jobs run where petscsweep does, on one node
     has_mps: bool = False
+    fixed_wall_time: int | None = None  # from a flag in submit_args
 
     @property
     def brings_petsc(self) -> bool:
@@ -84,9 +85,10 @@ class Site(Struct, frozen=True):
             where = f" in the queue {queue}" if queue else ""
             raise UserError(f"{nodes} nodes is more than the {most} that {self.name} allows{where}")
         general = self.max_wall_time or (tier and tier.wall_time) or None
-        if queue:
-            return min(filter(None, (self.max_wall_time, named.wall_time)), default=general), queue
-        return general or named.wall_time, (tier and tier.queue) or self.queue
+        queue = queue or (tier and tier.queue) or self.queue
+        # A limit that is known for this very queue holds whatever max_wall_time says.
+        own = named.wall_time or (tier.wall_time if tier and queue and tier.queue == queue else None)
+        return min(filter(None, (self.max_wall_time, own)), default=general), queue
 
 
 class Layout(Struct, frozen=True, cache_hash=True):

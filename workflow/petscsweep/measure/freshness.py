@@ -15,7 +15,7 @@ from petscsweep.store.folder import Folder
 from petscsweep.store.ingredients import CHANGED, DATA, FILE, MODULE, Ingredients, read_ingredients
 from petscsweep.study.placeholders import filled_for
 from petscsweep.study.programs import code_file
-from petscsweep.study.settings import settings_of
+from petscsweep.study.settings import PART_OF_A_NODE, settings_of
 from petscsweep.text import printable
 
 
@@ -67,7 +67,7 @@ class Freshness:
                 changes.append(Change("what setup exports now reaches the run"))
             return changes + self._changed_command(made_of, command)
         now = settings_of(case, cell)
-        keys = sorted(now.keys() | made_of.settings.keys())
+        keys = sorted((now.keys() | made_of.settings.keys()) - {PART_OF_A_NODE})
         changes += [Change(f"the site's {k} has changed") for k in keys if now.get(k) != made_of.settings.get(k)]
         return changes + self._changed_files(made_of, cell.case) + self._changed_inputs(made_of, cell.case, inputs)
 

@@ -23,7 +23,7 @@ from petscsweep.model.states import Outcome
 from petscsweep.parallel import spread
 from petscsweep.store.folder import Folder, folder_name
 from petscsweep.store.ingredients import read_ingredients, written_by_runs
-from petscsweep.store.jobs import JobRecord, last_job_number, open_jobs
+from petscsweep.store.jobs import JobRecord, last_job_number, longest_start_up, open_jobs
 from petscsweep.store.runs import run_names_of
 from petscsweep.text import digest_of
 
@@ -91,6 +91,7 @@ class Reader:
             job_of={digest: job.name for job in jobs for digest in job.digests},
             running=frozenset(step.cell[-DIGEST_LENGTH:] for job in jobs if (step := job.run_in_flight())),
             last_job_number=last_job_number(self.folder),
+            start_up=longest_start_up(self.folder),
             rerun=self._unfinished_rerun(results),
             files=blake2b(b"".join([entry.files for entry in entries])).digest(),
         )

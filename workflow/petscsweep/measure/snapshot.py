@@ -28,6 +28,7 @@ class Snapshot:
     job_of: Mapping[str, str]  # the cells that are in a job which has not ended
     running: frozenset[str]
     last_job_number: int
+    start_up: int  # seconds that recent jobs took before their first run
     rerun: Mapping[str, int]  # the attempts that an unfinished rerun has started
     files: bytes  # changes with any cell's files or settings
 

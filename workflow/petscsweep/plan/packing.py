@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from petscsweep.errors import UserError
+from petscsweep.machines.site import Site
 from petscsweep.measure.results import CellResult
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import Cell
@@ -19,7 +21,7 @@ from petscsweep.text import clock
 START_UP = 120  # seconds for a job's own set-up. Rounding the wall time down to a minute takes up to half.
 # Where a run's time is a guess: for starting and clearing it up, and for each placement probe.
 PER_RUN, PER_LAYOUT = 10, 15
-TRIAL_RUN = 30  # the guess for a run of a smoke test
+TRIAL_RUN, LONGEST_TRIAL_RUN = 30, 600  # of a smoke test
 # Where it is measured, and so includes the launch.
 MARGIN, PER_MEASURED_RUN, PER_MEASURED_LAYOUT = 1.3, 0.2, 2
 
@@ -32,11 +34,11 @@ class Work(Struct, frozen=True, gc=False):
     limit: int
     estimate: Estimate
     each: float  # seconds of the wall time for one run
+    reserved: int  # what any one of them may take. A run that needs more is stopped, and gets it in a new job.
 
     @property
     def slack(self) -> float:
-        """Lets one run use all of its limit. A measured one that overruns is stopped, and gets that in a new job."""
-        return 0 if self.estimate.is_measured else self.limit + PER_RUN - self.each
+        return 0 if self.estimate.is_measured else self.reserved + PER_RUN - self.each
 
 
 class Shape(NamedTuple):
@@ -53,14 +55,15 @@ class Job:
     shape: Shape
     queue: str | None
     name: str
-    shortest: int = 0
+    site: Site
+    start_up: int
     work: list[Work] = field(default_factory=list)
     layouts: set[tuple[int | None, ...]] = field(default_factory=set)
     busy: float = 0
     slack: float = 0
 
     def length_with(self, work: Work) -> float:
-        return START_UP + self._busy_with(work) + max(self.slack, work.slack)
+        return self.start_up + self._busy_with(work) + max(self.slack, work.slack)
 
     def _busy_with(self, work: Work) -> float:
         busy = self.busy + len(work.runs) * work.each
@@ -79,7 +82,8 @@ class Job:
 
     @property
     def wall_time(self) -> int:
-        return int(max(START_UP + self.busy + self.slack, self.shortest + 59) // 60 * 60)
+        needed = max(self.start_up + self.busy + self.slack, self.site.min_wall_time + 59)
+        return self.site.fixed_wall_time or int(needed // 60 * 60)
 
     @property
     def ranks_per_node(self) -> int:
@@ -109,15 +113,25 @@ def pack(study: Study, snapshot: Snapshot, cells: Iterable[tuple[Cell, CellResul
     for shape, members in sorted(groups.items()):
         longest, queue = site.limit_for(shape.nodes, study.queue) if site.has_queue else (None, None)
         longest = longest and longest // 60 * 60
+        start_up = _start_up(snapshot.start_up, longest)
+        room = None if longest is None else longest - start_up - PER_LAYOUT
         job: Job | None = None
         for cell, result in members:
-            for work in _pieces(study, cell, result.missing, estimator.estimate(cell, result), longest, is_trial):
+            whole = _work(study, cell, result.missing, estimator.estimate(cell, result), room, is_trial)
+            if longest and not is_trial:
+                _check_limit(study, cell, longest)
+            for work in _pieces(whole, room):
                 full = bool(job and longest and job.length_with(work) > longest)
                 if not job or full or (site.has_queue and not study.pack):
                     name = job_name(snapshot.last_job_number + 1 + len(jobs), shape.nodes)
-                    jobs.append(job := Job(shape, queue, name, site.min_wall_time))
+                    jobs.append(job := Job(shape, queue, name, site, start_up))
                 job.add(work)
     return jobs
+
+
+def _start_up(measured: int, longest: int | None) -> int:
+    """Slow modules or a large launch would else use up a short job."""
+    return max(START_UP, min(60 + measured * 3 // 2, longest // 2 if longest else measured * 2))
 
 
 def _shape(study: Study, cell: Cell) -> Shape:
@@ -133,25 +147,38 @@ def _shape(study: Study, cell: Cell) -> Shape:
     return Shape(layout.nodes, mps, cores, layout.gpus_per_node)
 
 
-def _pieces(
-    study: Study, cell: Cell, runs: tuple[str, ...], estimate: Estimate, longest: int | None, is_trial: bool
-) -> Iterator[Work]:
-    """A cell's runs stay together, so that one failure spares the rest, unless no job could hold them."""
+def _check_limit(study: Study, cell: Cell, longest: int) -> None:
     spec = study.spec(cell)
-    limit, room = spec.time_limit, (longest or 0) - START_UP - PER_LAYOUT
-    if longest:
-        if (limit > longest and spec.time_limit_given and not is_trial) or room <= PER_RUN:
-            raise UserError(
-                f"{study.path}: cases.{cell.case}.time_limit: {clock(limit)} and {START_UP + PER_LAYOUT} s of start-up "
-                f"do not fit in the {clock(longest)} that {study.site.name} allows a {cell.nodes}-node job; shorten it"
-            )
-        limit = min(limit, room - PER_RUN)
-    guess = TRIAL_RUN if is_trial else limit
-    seconds = guess if estimate.seconds is None else estimate.seconds
-    each = min(seconds * MARGIN, limit) + PER_MEASURED_RUN if estimate.is_measured else min(seconds, limit) + PER_RUN
-    work = Work(cell, runs, limit, estimate, each)
-    most = int((room - work.slack) // each) if longest else len(runs)
-    if most >= len(runs):
+    if spec.time_limit_given and spec.time_limit > longest:
+        raise UserError(
+            f"{study.path}: cases.{cell.case}.time_limit: {clock(spec.time_limit)} does not fit in the "
+            f"{clock(longest)} that {study.site.name} allows a {cell.nodes}-node job; shorten it"
+        )
+
+
+def _work(
+    study: Study, cell: Cell, runs: tuple[str, ...], estimate: Estimate, room: int | None, is_trial: bool
+) -> Work:
+    """`room` is the seconds that the longest job has for runs."""
+    limit = study.spec(cell).time_limit
+    if room is not None and room <= PER_RUN:
+        raise UserError(f"{study.path}: {study.site.name} allows a {cell.nodes}-node job too little time to start up")
+    reserved = limit if room is None else min(limit, room - PER_RUN)
+    if is_trial and room:
+        reserved = min(reserved, LONGEST_TRIAL_RUN)
+    seconds = (TRIAL_RUN if is_trial else limit) if estimate.seconds is None else estimate.seconds
+    if estimate.is_measured:
+        each = min(seconds * MARGIN, reserved) + PER_MEASURED_RUN
+    else:
+        each = min(seconds, reserved) + PER_RUN
+    # Outside a trial there is no longer job to move on to.
+    return Work(cell, runs, limit if is_trial else reserved, estimate, each, reserved)
+
+
+def _pieces(work: Work, room: int | None) -> Iterator[Work]:
+    """A cell's runs stay together, so that one failure spares the rest, unless no job could hold them."""
+    most = int((room - work.slack) // work.each) if room else len(work.runs)
+    if most >= len(work.runs):
         yield work
     else:
-        yield from (Work(cell, runs[at : at + most], limit, estimate, each) for at in range(0, len(runs), most))
+        yield from (replace(work, runs=work.runs[at : at + most]) for at in range(0, len(work.runs), most))

@@ -42,7 +42,7 @@ def plan_sweep(study: Study, snapshot: Snapshot, request: Request) -> JobPlan:
 
 
 def plan_smoke(study: Study, snapshot: Snapshot, request: Request) -> JobPlan:
-    """One run of each cell that has had none."""
+    """One run of each cell that has had none. One that has been cut short is left to the study itself."""
     return _plan(study, snapshot, request, is_trial=True)
 
 
@@ -61,7 +61,8 @@ def _plan(study: Study, snapshot: Snapshot, request: Request, *, is_trial: bool)
         elif is_stale:
             continue
         if is_trial:
-            result = replace(result, missing=() if result.started else result.missing[:1])
+            is_too_long = result.length and result.length.was_cut
+            result = replace(result, missing=() if result.started or is_too_long else result.missing[:1])
         if is_free and result.missing:
             unfinished.append((cell, result))
     jobs = pack(study, snapshot, unfinished, is_trial=is_trial)

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,6 +17,8 @@ from petscsweep.store.folder import Folder
 from petscsweep.store.runs import mark_stopped, read_run
 
 _NAME = re.compile(r"job(\d{1,9})-n\d+")
+_BY_STATUS = {"0": JobState.FINISHED, "143": JobState.CANCELLED}
+RECENT_JOBS = 3
 
 
 class Step(NamedTuple):
@@ -69,13 +72,15 @@ class JobRecord(JobFiles):
         """By `plan --write`. It may or may not have been submitted since."""
         return not (self.receipt.exists() or self.own_id()) and bool(self.ticket and self.ticket.by_hand)
 
-    def has_exited(self) -> bool:
-        return (self.path / "exited").exists()
+    def own_account(self) -> JobState | None:
+        """How its script says that it left."""
+        status, _, _ = read_text(self.path / "exited").partition(" ")
+        return _BY_STATUS.get(status, JobState.FAILED) if status else None
 
     def has_arrived(self, folder: Folder) -> bool:
         """Whether all that its script wrote can be seen. A shared file system shows each file in its own time."""
-        words = read_text(self.path / "ended").split() or ["", *read_text(self.path / "exited").split()]
-        if not words[-1]:
+        words = read_text(self.path / "ended").split() or read_text(self.path / "exited").split()
+        if not words:
             return False
         runs = [step for step in self.steps()[0] if step.has_ended]
         counted = int(words[-1]) if words[-1].isdecimal() else 0
@@ -111,6 +116,13 @@ def open_jobs(folder: Folder) -> list[JobRecord]:
 
 def last_job_number(folder: Folder) -> int:
     return max((int(found[1]) for found in map(_NAME.fullmatch, list_folder(folder.jobs)) if found), default=0)
+
+
+def longest_start_up(folder: Folder) -> int:
+    """Seconds from the start of a job to its first run, among the last few that got that far or died trying."""
+    latest = sorted(all_jobs(folder), key=lambda job: (len(job.name.partition("-")[0]), job.name), reverse=True)
+    times = filter(str.isdecimal, (read_text(job.path / "start-up").strip() for job in latest))
+    return max(map(int, islice(times, RECENT_JOBS)), default=0)
 
 
 def job_name(number: int, nodes: int) -> str:

@@ -60,6 +60,7 @@ class RunRecord(Struct, frozen=True, array_like=True, gc=False):
     signs: str = ""
     source: str = ""  # the file that it was imported from
     report: int | None = None  # which of that file's
+    estimate: int | None = None  # its seconds, if its job did not hold its whole time limit for it
     seconds: int | None = None
     milliseconds: int | None = None
     bytes: int | None = None  # of its standard output
@@ -85,7 +86,7 @@ def read_run(folder: str, name: str) -> RunRecord:
     fields: dict[str, Any] = {}
     for line in read_text(f"{folder}/{name}.info").split("\n")[:-1]:
         key, _, value = line.partition(" ")
-        if key in ("report", "seconds", "milliseconds", "bytes", "exit"):
+        if key in ("report", "estimate", "seconds", "milliseconds", "bytes", "exit"):
             fields[key] = int(value) if value.isdecimal() else None
         elif key == "stopped":
             reason, _, detail = value.partition(" ")
@@ -98,6 +99,10 @@ def read_run(folder: str, name: str) -> RunRecord:
 def mark_stopped(folder: str, name: str, failure: Failure) -> None:
     """For a run whose job died before it could say so."""
     record = read_run(folder, name)
-    if record.job and not record.has_ended:
-        with open(f"{folder}/{name}.info", "a") as stream:
-            stream.write(f"\nstopped {failure.reason} {failure.detail}\n")
+    if not record.job or record.has_ended:
+        return
+    ending = f"stopped {failure.reason} {failure.detail}"
+    if failure.reason is Reason.TIMEOUT and record.estimate is not None:  # which was at fault, and not the run
+        ending = f"seconds {record.estimate}\nstopped {Reason.INTERRUPTED} {failure.detail}"
+    with open(f"{folder}/{name}.info", "a") as stream:
+        stream.write(f"\n{ending}\n")

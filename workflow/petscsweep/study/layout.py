@@ -25,7 +25,7 @@ def lay_out(
     if site.is_this_machine and layout.nodes > 1:
         raise UserError(f"{axis} = {size} needs {layout.nodes} nodes, and site {site.name} is one machine")
     LAUNCHERS[site.launcher].check(site, layout)
-    if not site.queues:  # else the study's queue decides, when the jobs are planned
+    if all((queue.max_nodes or 0) < layout.nodes for queue in site.queues.values()):  # else the study's queue decides
         site.limit_for(layout.nodes)
     return layout
 

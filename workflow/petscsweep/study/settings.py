@@ -9,6 +9,8 @@ from petscsweep.machines.site import Site
 from petscsweep.model.cells import Case, Cell
 from petscsweep.text import digest_of
 
+# Recorded by a run under --here on part of a node. It parts that run from the others, and does not make it stale.
+PART_OF_A_NODE = "share of a node"
 _ALWAYS = ("setup", "launcher", "launcher_args", "mpiexec", "mpi", "cores_per_node", "select")
 _ON_GPUS = ("gpus_per_node", "gpu_binding", "gpu_order", "gpu_cores", "gpu_aware_args", "gpu_aware_env", "mps_args")
 _SOURCED = re.compile(r"""(?:^|[;&|]\s*)\s*(?:source|\.)\s+["']?([^\s;&|"']+)""", re.MULTILINE)

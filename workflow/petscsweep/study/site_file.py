@@ -54,6 +54,7 @@ def load_site(document: Document, value: Any) -> Site:
         has_queue=scheduler.has_queue,
         is_this_machine=scheduler.is_this_machine,
         has_mps=scheduler.offers_mps(site),
+        fixed_wall_time=scheduler.fixed_wall_time(site.submit_args),
     )
 
 
@@ -88,15 +89,23 @@ def _merged_fields(document: Document, value: Any, key: Key, depth: int) -> dict
     base = _merged_fields(document, fields.pop("extends"), (*key, "extends"), depth + 1)
     if "limits" in fields:
         base.pop("max_wall_time", None)
+    elif "queue" in fields and any("queue" in tier for tier in base.get("limits", ())):
+        base["limits"] = _tiers_of(fields["queue"], base)
     if fields.get("gpus_per_node", base.get("gpus_per_node")) != base.get("gpus_per_node"):
         base.pop("gpu_order", None)
     if any(fields.get(name, base.get(name)) != base.get(name) for name in ("gpus_per_node", "cores_per_node")):
         base.pop("gpu_cores", None)
-    if "queues" in fields:
-        fields["queues"] = base.get("queues", {}) | fields["queues"]
     for name in _ADDED_TO_BASE & fields.keys():
         fields[name] = base.get(name, []) + fields[name]
     return base | fields
+
+
+def _tiers_of(queue: str, site: dict[str, Any]) -> list[dict[str, Any]]:
+    """For a site whose base chooses a queue by a job's size, and which has named one for all sizes."""
+    if queue in site.get("queues", {}):
+        return []
+    own = [tier for tier in site["limits"] if tier.get("queue") == queue]
+    return own or [tier | {"queue": None} for tier in site["limits"]]
 
 
 def program_path(text: str, folder: Path) -> str:

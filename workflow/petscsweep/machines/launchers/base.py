@@ -33,8 +33,10 @@ class Launcher(ABC):
     def prefix(self, site: Site, layout: Layout, gpu_aware: bool, env_names: tuple[str, ...]) -> list[str]:
         """All that stands before the program."""
         if line := self.command(site):
-            own, wrapper = launcher_flags([*(site.gpu_aware_args if gpu_aware else ()), *site.launcher_args])
-            flags = self.spelling.merged([*self.flags(site, layout, env_names), *own])
+            own, wrapper = launcher_flags(
+                [*(site.gpu_aware_args if gpu_aware else ()), *site.launcher_args], self.spelling
+            )
+            flags = self.spelling.merged(self.flags(site, layout, env_names), own)
             line += [*(word for flag in flags for word in self.passing_on(flag, env_names)), *wrapper]
         if layout.gpus and (site.gpu_binding == "wrapper" or not self.binds_gpus(site)):
             line += _gpu_wrapper(site, layout)

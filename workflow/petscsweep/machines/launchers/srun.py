@@ -4,13 +4,24 @@ from petscsweep.machines.flags import Flag, Spelling
 from petscsweep.machines.launchers.base import Launcher, cores_of_ranks
 from petscsweep.machines.site import Layout, Site
 
+OTHER_GPU_COUNTS = r"--gres[= ](\S*,)?gpu|--gpus[= ]|-G|--gpus-per-(task|socket)"
+
 
 class Srun(Launcher):
-    spelling = Spelling((
-        "--ntasks -n", "--nodes -N", "--cpus-per-task -c", "--ntasks-per-node", "--ntasks-per-gpu --gpus-per-task",
-        "--gpus-per-node", "--gpu-bind", "--cpu-bind --cpu_bind --hint", "--distribution -m", "--export", "--mpi",
-        "--mem --mem-per-cpu --mem-per-gpu", "--kill-on-bad-exit -K",
-    ))  # fmt: skip
+    spelling = Spelling(
+        (
+            "--ntasks -n", "--nodes -N", "--cpus-per-task -c", "--ntasks-per-node", "--ntasks-per-gpu",
+            "--gpus-per-node", "--gpu-bind", "--cpu-bind --cpu_bind", "--distribution -m", "--export", "--mpi",
+            "--mem --mem-per-cpu --mem-per-gpu", "--kill-on-bad-exit -K",
+        ),
+        rivals=(
+            ("--cpus-per-gpu", "--cpus-per-task"),
+            ("--hint", "--cpu-bind"),
+            ("--ntasks-per-gpu", "--ntasks-per-node"),
+            ("--ntasks-per-node|--gpus-per-(task|socket)", "--ntasks-per-gpu"),
+            (OTHER_GPU_COUNTS, "--gpus-per-node"),
+        ),
+    )  # fmt: skip
     variable_prefixes = ("SLURM_",)
     rank_variables = ("SLURM_PROCID", "SLURM_LOCALID")
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from petscsweep.machines.cluster import Cluster
+from petscsweep.machines.cluster import Cluster, ClusterQueue
 from petscsweep.machines.job_files import JobFiles
 from petscsweep.machines.site import Room, Site
 from petscsweep.model.states import JobState
@@ -72,6 +72,11 @@ class Scheduler:
         return None
 
     @classmethod
+    def fixed_wall_time(cls, submit_args: tuple[str, ...]) -> int | None:
+        """What these ask for every job."""
+        return None
+
+    @classmethod
     def directives(cls, site: Site, job: Allocation) -> list[str]:
         return []
 
@@ -123,9 +128,9 @@ class Scheduler:
         """The allocation that this shell is in."""
         return None
 
-    def queue_asked(self, site: Site, job: Allocation) -> str | None:
-        """Among the cluster's queues, whatever the site calls a queue. None for the default."""
-        return None
+    def queues_for(self, site: Site, job: Allocation, cluster: Cluster) -> list[ClusterQueue]:
+        """Those that it may run in, with the limits that hold for it."""
+        return []
 
     def cluster(self) -> Cluster | None:
         return None

@@ -1,12 +1,11 @@
-"""What the batch systems share: directives in a script, and commands to submit, to query and to cancel."""
+"""What the batch systems share: commands to submit, to query and to cancel."""
 
 import fcntl
 import os
 import re
-import shlex
 import shutil
 import subprocess
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,10 +14,11 @@ from typing import ClassVar
 
 from petscsweep.errors import UserError
 from petscsweep.files import read_text
-from petscsweep.machines.flags import Flag, Spelling, submit_flags
+from petscsweep.machines.cluster import Cluster, ClusterQueue
 from petscsweep.machines.job_files import JobFiles
-from petscsweep.machines.schedulers.base import Allocation, Listed, QueueFull, Scheduler, Unreachable, is_locked
-from petscsweep.machines.site import Queue, Site
+from petscsweep.machines.schedulers.base import Allocation, Listed, QueueFull, Unreachable, is_locked
+from petscsweep.machines.schedulers.directives import DirectiveWriter
+from petscsweep.machines.site import Site
 from petscsweep.model.states import JobState
 
 QUERY_TIME_LIMIT = 60
@@ -28,15 +28,7 @@ _BY_HAND = re.compile(r"^submitted by hand as (\S+)")
 _DEVICE_VARIABLES = re.compile(r"\w+_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK")
 
 
-class BatchScheduler(Scheduler, ABC):
-    directive: ClassVar[str]
-    spelling: ClassVar[Spelling]
-    account_flag: ClassVar[str]
-    queue_flag: ClassVar[str]
-    output_flag: ClassVar[str]
-    name_flag: ClassVar[str]  # carries the queue name, by which the job is known
-    refused_flags: ClassVar[dict[str, str]] = {}  # by meaning, with the reason
-    special_in_path: ClassVar[re.Pattern[str]]  # what it would not take as it stands in an output file's name
+class BatchScheduler(DirectiveWriter):
     submit_command: ClassVar[tuple[str, ...]]
     cancel_command: ClassVar[tuple[str, ...]]
     ignored_variables: ClassVar[re.Pattern[str]]  # those that would change what its commands do
@@ -48,11 +40,6 @@ class BatchScheduler(Scheduler, ABC):
     def __init__(self) -> None:
         self._alive: list[Listed] = []
 
-    @classmethod
-    @abstractmethod
-    def flags(cls, site: Site, job: Allocation) -> list[Flag]:
-        """All but the account, the queue and the output."""
-
     @abstractmethod
     def listing(self, target: str, ids: list[str]) -> list[Listed]:
         """The user's jobs that have not ended, and at least those of `ids` that it remembers."""
@@ -60,56 +47,6 @@ class BatchScheduler(Scheduler, ABC):
     @abstractmethod
     def identity(self) -> str:
         """Tells this cluster from others that share its file system."""
-
-    # ---- Directives ----
-
-    @classmethod
-    def refusal(cls, submit_args: tuple[str, ...]) -> str | None:
-        reasons = (
-            (flag, cls.refused_flags.get(cls.spelling.read(flag)[0] or "")) for flag in submit_flags(submit_args)
-        )
-        return next((f"{' '.join(flag)} {reason}" for flag, reason in reasons if reason), None)
-
-    @classmethod
-    def _all_flags(cls, site: Site, job: Allocation, output: str) -> list[Flag]:
-        """The weakest first: the built-in ones, the site's, and the study's."""
-        flags = [*cls.flags(site, job), _flag(cls.output_flag, output)]
-        own = submit_flags([*(site.mps_args if job.mps else ()), *site.submit_args])
-        queue = submit_flags(site.queues.get(job.queue or "", Queue()).submit_args)
-        if job.queue and not queue:
-            queue = [_flag(site.queue_flag or cls.queue_flag, job.queue)]
-        flags += [*own, *queue] if job.is_queue_chosen else [*queue, *own]
-        if job.account:
-            flags.append(_flag(site.account_flag or cls.account_flag, job.account))
-        return cls.combined(cls.spelling.merged(flags))
-
-    def queue_asked(self, site: Site, job: Allocation) -> str | None:
-        return self.spelling.value_of(self.queue_flag, self._all_flags(site, job, ""))
-
-    @classmethod
-    def directives(cls, site: Site, job: Allocation) -> list[str]:
-        output = str(job.output)
-        is_plain = output.isprintable() and not cls.special_in_path.search(output)
-        flags = cls._all_flags(site, job, output if is_plain else "/dev/null")
-        if not any(job.queue_name in flag[-1] for flag in flags):  # the site has named the job
-            next(flag for flag in flags if cls.spelling.read(flag)[0] == cls.name_flag)[-1] += f".{job.queue_name}"
-        lines = [" ".join([cls.directive, *map(cls._word, flag)]) for flag in flags]
-        return lines if is_plain else [*lines, f"exec >>{shlex.quote(output)} 2>&1"]
-
-    @classmethod
-    def combined(cls, flags: list[Flag]) -> list[Flag]:
-        return flags
-
-    @staticmethod
-    def quoted(text: str) -> str:
-        return '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
-
-    @classmethod
-    def _word(cls, word: str) -> str:
-        if shlex.quote(word) == word:
-            return word
-        option, equals, value = word.partition("=") if word.startswith("--") and "=" in word else ("", "", word)
-        return option + equals + cls.quoted(value)
 
     # ---- Commands ----
 
@@ -179,8 +116,10 @@ class BatchScheduler(Scheduler, ABC):
                 raise UserError(f"{name} rejected {job.name}:\n{words}")
             if self._may_get_room(job, words):
                 raise QueueFull(words)
-        remedy = "No job is in its way, so waiting cannot help. Check the study's `account` and `queue`."
-        raise UserError(f"{name} rejected {job.name}:\n{words}\n{remedy}")
+        raise UserError(
+            f"{name} rejected {job.name}:\n{words}\nNo job of yours is in its way. "
+            "Check the study's `account` and `queue`, or try later if other users share that limit."
+        )
 
     def _hand_in(self, job: JobFiles) -> tuple[int, str]:
         command, env = self.submission(job)
@@ -248,6 +187,9 @@ class BatchScheduler(Scheduler, ABC):
             if result.returncode and not self.has_ended.search(said):
                 raise Unreachable(said)
 
+    def queues_for(self, site: Site, job: Allocation, cluster: Cluster) -> list[ClusterQueue]:
+        return cluster.open_to(self.spelling.value_of(self.queue_flag, self.all_flags(site, job, "")))
+
 
 def queue_name_in(text: str) -> str:
     found = QUEUE_NAME.search(text)
@@ -260,7 +202,3 @@ def _is_of(entry: Listed, job: JobFiles, job_id: str | None) -> bool:
         return entry.id == job_id
     is_current = entry.state is JobState.ALIVE or job_id in (None, entry.id)
     return entry.queue_name == job.ticket.queue_name and is_current
-
-
-def _flag(name: str, value: str) -> Flag:
-    return [f"{name}={value}"] if name.startswith("--") else [name, value]

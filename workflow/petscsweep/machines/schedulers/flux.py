@@ -40,6 +40,7 @@ class Flux(BatchScheduler):
         keyed=("--setattr",),
     )  # fmt: skip
     account_flag, queue_flag, output_flag, name_flag = "--setattr=bank", "--queue", "--output", "--job-name"
+    time_flag = "--time-limit"
     special_in_path = re.compile(r"""[{}"']""")
     job_id_in_shell = '$(flux job id --to=f58plain "$(flux getattr jobid)" 2>/dev/null || echo $$)'
     bookkeeping_flags = (
@@ -69,6 +70,10 @@ class Flux(BatchScheduler):
         """Only newer versions have --bank, so the study's account is given as an attribute, which must win."""
         has_attribute = cls.spelling.value_of("--setattr bank", flags)
         return [flag for flag in flags if not (has_attribute and cls.spelling.read(flag)[0] == "--bank")]
+
+    @staticmethod
+    def read_time(text: str) -> int | None:
+        return _seconds(text if text[-1].isalpha() else f"{text}m")
 
     @staticmethod
     def quoted(text: str) -> str:

@@ -4,11 +4,11 @@ import os
 import re
 
 from petscsweep.machines.flags import Flag, Spelling, submit_flags
-from petscsweep.machines.job_files import JobFiles
 from petscsweep.machines.schedulers.base import Allocation, Listed, Unreachable
 from petscsweep.machines.schedulers.batch import BatchScheduler, queue_name_in
 from petscsweep.machines.site import Room, Site
 from petscsweep.model.states import JobState
+from petscsweep.text import seconds_in
 
 # UNKWN, ZOMBI and the suspended states may all run again. Why a job exited is in its output.
 _ENDINGS = {"DONE": JobState.FINISHED, "EXIT": JobState.EXITED}
@@ -23,6 +23,7 @@ class Lsf(BatchScheduler):
         ("-G", "-J", "-P", "-W", "-gpu", "-n", "-nnodes", "-o -oo", "-q", "-rn -r", "-x"), joins_values=False
     )
     account_flag, queue_flag, output_flag, name_flag = "-P", "-q", "-o", "-J"
+    time_flag = "-W"
     special_in_path = re.compile(r"""[%\\"'$`]""")
     job_id_in_shell = "${LSB_JOBID:-$$}"
     host_variables = ("LSB_JOBID", "LSB_MCPU_HOSTS")
@@ -73,6 +74,10 @@ class Lsf(BatchScheduler):
         return [*others, ["-alloc_flags", " ".join(values)]] if values else flags
 
     @staticmethod
+    def read_time(text: str) -> int | None:
+        return seconds_in(f"{text}:00")  # [hours:]minutes
+
+    @staticmethod
     def quoted(text: str) -> str:
         return f"'{text}'" if '"' in text else f'"{text}"'
 
@@ -90,10 +95,6 @@ class Lsf(BatchScheduler):
             Listed(_ENDINGS.get(state, JobState.ALIVE), number, queue_name_in(rest), _WAITS.get(state, ""))
             for number, state, rest in rows
         ]
-
-    def is_held_up(self, job: JobFiles, words: str) -> bool:
-        """Its message does not say whose threshold was reached."""
-        return bool(_ROW.search(self.attempt("bjobs", "-u", "all", "-w").stdout))
 
     def room(self, site: Site) -> Room | None:
         job_id, hosts = os.environ.get("LSB_JOBID"), os.environ.get("LSB_MCPU_HOSTS", "").split()

@@ -6,13 +6,13 @@ import re
 import shlex
 import time
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import msgspec
 
 from petscsweep.machines.cluster import Cluster, ClusterQueue, Node
-from petscsweep.machines.flags import Flag, Spelling
-from petscsweep.machines.job_files import JobFiles
+from petscsweep.machines.flags import Flag, Spelling, submit_flags
 from petscsweep.machines.schedulers.base import Allocation, Listed, Unreachable
 from petscsweep.machines.schedulers.batch import BatchScheduler, queue_name_in
 from petscsweep.machines.site import Room, Site
@@ -42,6 +42,7 @@ class Pbs(BatchScheduler):
     directive = "#PBS"
     spelling = Spelling(("-A", "-I", "-J", "-N", "-P", "-j", "-k", "-l", "-o", "-q", "-r"), keyed=("-l",))
     account_flag, queue_flag, output_flag, name_flag = "-A", "-q", "-o", "-N"
+    time_flag = "-l walltime"
     refused_flags: ClassVar = {
         "-I": "would wait for a terminal; inside such a job, use `petscsweep run --here`",
         "-J": "would run each job several times; `repeats` does that",
@@ -80,6 +81,19 @@ class Pbs(BatchScheduler):
             ["-k", "doe"],  # else the output appears only at the end
         ]
 
+    @classmethod
+    def own_flags(cls, words: Iterable[str]) -> list[Flag]:
+        """One -l may hold several resources."""
+        flags = []
+        for flag in submit_flags(words):
+            resources = re.split(r",(?=\w+=)", "".join(flag)[2:]) if flag[0].startswith("-l") else []
+            flags += [["-l", resource] for resource in resources] or [flag]
+        return flags
+
+    @staticmethod
+    def read_time(text: str) -> int | None:
+        return seconds_in(text if ":" in text else f"0:{text}")
+
     @staticmethod
     def quoted(text: str) -> str:
         return shlex.quote(text)  # qsub knows no escapes within quotes
@@ -95,10 +109,6 @@ class Pbs(BatchScheduler):
     def listing(self, target: str, ids: list[str]) -> list[Listed]:
         alive = self.ask("qselect", "-u", getpass.getuser()).split()
         return [_listed(job_id, job) for job_id, job in self._jobs([*dict.fromkeys([*alive, *ids])]).items()]
-
-    def is_held_up(self, job: JobFiles, words: str) -> bool:
-        """The limit of a group, a project or a whole queue counts other users' jobs too."""
-        return super().is_held_up(job, words) if "user" in words else bool(self.ask("qselect").strip())
 
     def _jobs(self, ids: list[str]) -> dict[str, dict[str, str]]:
         """Not as JSON, in which OpenPBS 23 prints only the first job."""

@@ -10,6 +10,7 @@ from petscsweep.files import read_text
 from petscsweep.machines.cluster import Cluster, ClusterQueue, Node
 from petscsweep.machines.flags import Flag, Spelling, submit_flags
 from petscsweep.machines.job_files import JobFiles
+from petscsweep.machines.launchers.srun import OTHER_GPU_COUNTS
 from petscsweep.machines.schedulers.base import Allocation, Listed, Unreachable
 from petscsweep.machines.schedulers.batch import BatchScheduler, queue_name_in
 from petscsweep.machines.site import Room, Site
@@ -35,13 +36,21 @@ _GPUS = re.compile(r"gpu:(?:([^:(,]+):)?(\d+)")
 
 class Slurm(BatchScheduler):
     directive = "#SBATCH"
-    spelling = Spelling((
-        "--account -A", "--array -a", "--clusters --cluster -M", "--comment", "--constraint -C", "--export",
-        "--exclusive --oversubscribe -s", "--gpus-per-node --gpus -G --gpus-per-task", "--job-name -J",
-        "--mem --mem-per-cpu --mem-per-gpu", "--network", "--no-requeue --requeue", "--nodes -N",
-        "--ntasks-per-node --ntasks -n", "--output -o", "--partition -p", "--qos -q", "--reservation",
-        "--threads-per-core --hint", "--time -t", "--wckey",
-    ))  # fmt: skip
+    spelling = Spelling(
+        (
+            "--account -A", "--array -a", "--clusters --cluster -M", "--comment", "--constraint -C", "--export",
+            "--exclusive", "--gpus-per-node", "--job-name -J", "--mem --mem-per-cpu --mem-per-gpu", "--network",
+            "--no-requeue --requeue", "--nodes -N", "--ntasks-per-node", "--output -o", "--partition -p", "--qos -q",
+            "--reservation", "--threads-per-core", "--time -t", "--wckey",
+        ),
+        rivals=(
+            ("--oversubscribe|-s", "--exclusive"),
+            ("--hint", "--threads-per-core"),
+            ("--ntasks[= ]|-n|--ntasks-per-gpu|--cpus-per-|-c", "--ntasks-per-node"),
+            (OTHER_GPU_COUNTS, "--gpus-per-node"),
+        ),
+    )  # fmt: skip
+    time_flag = "--time"
     account_flag, queue_flag, output_flag, name_flag = "--account", "--partition", "--output", "--comment"
     refused_flags: ClassVar = {"--array": "would run each job several times; `repeats` does that"}
     special_in_path = re.compile(r"[%\\]")
@@ -66,11 +75,17 @@ class Slurm(BatchScheduler):
         # The comment still tells whose job it is when something else has named it.
         words = [f"--job-name={job.queue_name}", f"--comment={job.queue_name}"]
         words += [f"--nodes={job.nodes}", f"--time={clock(job.wall_time)}"]
-        if job.gpus_per_node and not re.search(r"--gres[= ](\S*,)?gpu", " ".join(site.submit_args)):
+        if job.gpus_per_node:
             words += [f"--gpus-per-node={job.gpus_per_node}"]
         words += ["--exclusive", "--mem=0"] if site.exclusive else [f"--ntasks-per-node={job.cores_per_node}"]
         # Slurm must not start it again by itself: only the runs that are left go into a new job.
         return [[word] for word in (*words, "--threads-per-core=1", "--no-requeue")]
+
+    @staticmethod
+    def read_time(text: str) -> int | None:
+        """A lone number is minutes, and after days it is hours."""
+        padded = text + ":00" * (2 - text.count(":")) if "-" in text else text if ":" in text else f"{text}:00"
+        return seconds_in(padded)
 
     @staticmethod
     def prologue(*, here: bool) -> list[str]:
@@ -94,10 +109,14 @@ class Slurm(BatchScheduler):
     def _directives_of(self, job: JobFiles) -> list[Flag]:
         return submit_flags(re.findall(r"^#SBATCH (.*)", read_text(job.script), re.MULTILINE))
 
-    def queue_asked(self, site: Site, job: Allocation) -> str | None:
-        partition = super().queue_asked(site, job) or _default("partition")
-        # Where queues are QOSs, the centre's own plug-in chooses the partition.
-        return partition or (site.queue_flag and "chosen on submission")
+    def queues_for(self, site: Site, job: Allocation, cluster: Cluster) -> list[ClusterQueue]:
+        flags = self.all_flags(site, job, "")
+        partition, qos, reservation = (
+            self.spelling.value_of(f"--{name}", flags) or _default(name) for name in ("partition", "qos", "reservation")
+        )
+        queues = cluster.open_to(partition)
+        # Either of these can lift a partition's limits.
+        return [queue._replace(max_nodes=None, wall_time=None) for queue in queues] if qos or reservation else queues
 
     def target(self, site: Site) -> str:
         return self.spelling.value_of("--clusters", submit_flags(site.submit_args)) or _default("clusters")
@@ -123,10 +142,12 @@ class Slurm(BatchScheduler):
     def is_held_up(self, job: JobFiles, words: str) -> bool:
         if not (limit := _SUBMIT_LIMIT.search(words)):
             return True  # the whole cluster's queue is full
-        whose = [] if re.search("Grp|PerAccount", limit[0]) else ["--me"]
-        account = self.spelling.value_of("--account", self._directives_of(job)) or _default("account")
-        if account and not limit[0].startswith("QOS"):
-            whose.append(f"--account={account}")
+        kind = "qos" if limit[0].startswith("QOS") else "account"
+        name = self.spelling.value_of(f"--{kind}", self._directives_of(job)) or _default(kind)
+        whose = [f"--{kind}={name}"] if name else []
+        # Other users' jobs count only where they are known to share the limit.
+        if not (name and re.search("Grp|PerAccount", limit[0])):
+            whose.append("--me")
         return bool(self.ask("squeue", *_on(self.target_of(job)), *whose, "--all", "--noheader", "--format=%i").strip())
 
     def cancellation(self, target: str, ids: list[str]) -> Sequence[str]:

@@ -20,6 +20,7 @@ RANK_VARIABLES = (
 )  # fmt: skip
 VISIBLE_VARIABLES = ("ZE_AFFINITY_MASK", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 CUDA_MPS_ENABLED = 133  # CU_DEVICE_ATTRIBUTE_MPS_ENABLED, from CUDA 12.3
+NO_DEVICE = 100  # the status of both CUDA and HIP
 ZE_GPU_ONLY, ZE_PCI_PROPERTIES = 1, 0x10008
 MARK = "placement "
 
@@ -44,16 +45,20 @@ def load(names: Iterable[str]) -> Optional[ctypes.CDLL]:
     return None
 
 
-def bus_ids(runtime: Optional[ctypes.CDLL], start: str, count_devices: str, bus_id: str) -> Optional[List[str]]:
+def bus_ids(runtime: Any, driver_file: str, start: str, count_devices: str, bus_id: str) -> Optional[List[str]]:
+    """None if this is not the machine's runtime. Empty if it is, and the rank has been shown no GPU that exists."""
     count, text = ctypes.c_int(), ctypes.create_string_buffer(64)
-    if not runtime or runtime[start](0) or runtime[count_devices](ctypes.byref(count)):
+    if not runtime:
         return None
+    status = runtime[start](0) or runtime[count_devices](ctypes.byref(count))
+    if status:
+        return [] if status == NO_DEVICE and os.path.exists(driver_file) else None
     return [text.value.decode().lower() for n in range(count.value) if not runtime[bus_id](text, len(text), n)]
 
 
 def ask_cuda() -> Found:
     runtime, mps = load(["libcuda.so.1"]), ctypes.c_int()
-    buses = bus_ids(runtime, "cuInit", "cuDeviceGetCount", "cuDeviceGetPCIBusId")
+    buses = bus_ids(runtime, "/dev/nvidiactl", "cuInit", "cuDeviceGetCount", "cuDeviceGetPCIBusId")
     if not runtime or buses is None:
         return None
     known = not runtime.cuDeviceGetAttribute(ctypes.byref(mps), CUDA_MPS_ENABLED, 0)
@@ -64,7 +69,7 @@ def ask_hip() -> Found:
     # Only the development package has the name without a version.
     names = ["libamdhip64.so", *(f"libamdhip64.so.{major}" for major in range(12, 3, -1))]
     installed = sorted(glob(os.environ.get("ROCM_PATH", "/opt/rocm") + "/lib*/libamdhip64.so*"))
-    buses = bus_ids(load(names + installed), "hipInit", "hipGetDeviceCount", "hipDeviceGetPCIBusId")
+    buses = bus_ids(load(names + installed), "/dev/kfd", "hipInit", "hipGetDeviceCount", "hipDeviceGetPCIBusId")
     return None if buses is None else {"devices": buses, "vendor": "amd"}
 
 

@@ -52,6 +52,7 @@ class Recorder:
         world = self.run.world() if set(ranks) - {int(asked_ranks)} else []
         alone = int(asked_ranks) > 1 and set(ranks) == {1} and "launcher-fits" not in world
         signs = [*world, "unwatched"] if self.run.has_unwatched_solver() else world
+        signs += ["here"] if self.run.about.get("here") else []
         return ["no-report" if not has_report else "alone" if alone else "good", name, *map(str, amounts), *signs]
 
 

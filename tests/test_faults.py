@@ -206,3 +206,13 @@ def test_results_of_a_scheduler_that_is_not_known_here_can_be_read(work):
     manifest = work.results / "study.json"
     manifest.write_text(manifest.read_text().replace('"scheduler":"local"', '"scheduler":"another"'))
     assert work.json("table", "study")[0]["time"] == 8.0 and "1 done" in work("status", "study").out
+
+
+def test_a_run_that_hangs_after_an_error_shows_the_error(work):
+    said = ["--------------------- Error Message ---", "Argument out of range", "#1 main()"]
+    script = "".join(f"echo '[1]PETSC ERROR: {line}' >&2; " for line in said) + "sleep 200"
+    work.study(site=DIRECT, time_limit="2s", cases={"app": {"command": ["sh", "-c", script], "sweep": {"ranks": 1}}})
+    work.run(status=1)
+    assert (
+        work.table()[0]["reason"] == "petsc-error" and "Argument out of range; after that" in work.table()[0]["detail"]
+    )

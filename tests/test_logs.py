@@ -14,6 +14,7 @@ from msgspec.structs import asdict
 import petsc_printer as printer
 from petscsweep import UserError, read_log
 from petscsweep.logs import source
+from petscsweep.logs.console import cause_of_death, last_words
 from petscsweep.logs.read import read_file
 from support import DATA, SHARED_LOGS, needs_shared_logs
 
@@ -309,11 +310,19 @@ def test_the_log_summary_of_2010(read):
             "petsc-error",
         ),
         (
-            "slurmstepd: error: *** STEP 7.0 ON n1 CANCELLED AT 2027-01-02T10:00:00 ***\n[1]PETSC ERROR: Null argument",
+            "slurmstepd: error: *** STEP 7.0 ON n1 CANCELLED AT 2027-01-02T10:00:00 ***\n[1]PETSC ERROR: --------- Error Message ---\n[1]PETSC ERROR: Null argument",
             "petsc-error",
         ),
         (
             "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-02T10:00:00 ***\n[1]PETSC ERROR: MPI error",
+            "cancelled",
+        ),
+        (
+            "[0]PETSC ERROR: Caught signal number 15 Term\n[8]PETSC ERROR: --- Error Message ---\n[8]PETSC ERROR: Signal received!",
+            "cancelled",
+        ),
+        (
+            "[0]PETSC ERROR: Caught signal number 15 Term\n[1]PETSC ERROR: Caught signal number 13 Broken Pipe",
             "cancelled",
         ),
         ("=>> PBS: job killed: walltime 7 exceeded limit 5", "timeout"),
@@ -375,3 +384,21 @@ def test_every_shared_log_is_read():
 def test_a_file_with_no_report_says_what_it_holds(name, reason):
     log = read_file(SHARED_LOGS / "public" / name)
     assert not log.reports and log.failure.reason == reason
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("srun: error: n2: task 1: Killed\nsrun: Terminating StepId=3.1\nsrun: error: n1: task 0: Killed\n", "srun: error: n2: task 1: Killed"),
+        ("=   BAD TERMINATION OF ONE\n=   PID 7 RUNNING AT n3\n=   EXIT CODE: 6\n=====\n", "BAD TERMINATION on n3, with exit code 6"),
+        ("[mpiexec@n1] main (mpiexec.c:261): process manager error waiting for completion\n", ""),
+        ("ValueError: no mesh\nsrun: error: n1: task 1: Exited with exit code 1\n", "ValueError: no mesh"),
+    ],
+)  # fmt: skip
+def test_the_last_words_are_those_of_the_rank_that_failed(text, words):
+    assert last_words(text) == words
+
+
+def test_another_ranks_prefix_is_no_part_of_petscs_message():
+    text = f"[1]PETSC ERROR: [0]PETSC ERROR: {'-' * 72}\n[1]PETSC ERROR: Caught signal number 11 SEGV\n"
+    assert cause_of_death(text).detail == "Caught signal number 11 SEGV"

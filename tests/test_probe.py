@@ -54,6 +54,14 @@ def test_hip_is_found_without_its_development_package(tmp_path, variable, folder
     assert (rank["vendor"], rank["gpu"]) == ("amd", "0000:d1:00.0")
 
 
+def test_a_gpu_that_the_driver_does_not_have_is_no_gpu(tmp_path, monkeypatch):
+    library(HIP.replace("flags) { return 0;", "flags) { return 100;"), tmp_path / "lib/libamdhip64.so.6")
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path))
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "7")
+    monkeypatch.setattr(os.path, "exists", lambda path: path == "/dev/kfd")
+    assert script_module("placement").describe_rank(wants_gpu=True)["gpu"] is None
+
+
 def test_intels_tiles_are_told_apart(tmp_path):
     require(os.path.exists("/usr/include/level_zero/ze_api.h"), "Level Zero's header (libze-dev)")
     library(LEVEL_ZERO, tmp_path / "libze_loader.so.1")

@@ -140,7 +140,7 @@ def test_a_cancelled_jobs_script_can_be_submitted_again_by_hand(work, cluster):
     work.run("--detach")
     work("cancel", "study.yaml")
     cluster.submit(work.results / "jobs/job001-n1/job.sh")
-    assert "Already submitted" in work.run("--detach").err
+    assert work.states() == {"a": ("queued", None)}
     cluster.release()
     work.run()
     assert work.launched() == ["a"] and len(cluster.submitted()) == 2
@@ -218,6 +218,13 @@ def test_a_run_here_is_seen_and_cancelled_from_the_login_node(work, cluster):
     work("cancel", "study.yaml")
     wait_until(lambda: work.states() == {"gate:never": ("failed", "cancelled")})
     assert len(cluster.alive()) == 1
+
+
+def test_here_from_a_task_of_the_allocation(work, cluster):
+    work.behaving("a", site=cluster.site, sweep={"nodes": 1})
+    task, status = cluster.choose(("srun -n1", 0), ("", 0), ("flux run -n1", 2))
+    said = cluster.inside(f"{task} petscsweep run study.yaml --here", nodes=1, status=status)
+    assert work.launched() == ["a"] if status == 0 else "do not start petscsweep with `flux run`" in said
 
 
 def test_a_plain_run_inside_an_allocation_says_so_and_works(work, cluster):

@@ -304,3 +304,17 @@ def test_a_job_that_names_no_partition_may_fit_another_than_the_default(work, cl
     said = work.run(status=2).err
     cluster.shell("scontrol delete partitionname=long")
     assert "sbatch rejected" in said and "contradicts" not in said  # a centre's plug-in would have moved it
+
+
+def test_an_salloc_that_is_cancelled_fails_no_cell(work, cluster, site):
+    work.behaving("gate:never", "b", site=site)
+    inside = f"(until [ -e launches.jsonl ]; do sleep 0.1; done; scancel $SLURM_JOB_ID) & {sys.executable} -m petscsweep run study.yaml --here"
+    cluster.shell('salloc -N1 --exclusive -t5 bash -c "$1"', inside, check=False)
+    assert work.states() == {"gate:never": ("pending", None), "b": ("pending", None)} and len(work.launched()) == 1
+
+
+def test_jobs_of_cells_that_the_study_has_lost_are_named(work, site):
+    for how in "ab":
+        work.behaving(how, site=site | {"submit_args": ["--hold"]})
+        said = work.run("--detach").err
+    assert "no longer has any cell of job001-n1." in said and "job001-n1" in work("status", "study.yaml").err

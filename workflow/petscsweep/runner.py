@@ -19,6 +19,7 @@ from petscsweep.files import write_file
 from petscsweep.locate import folder_of, manifest_of, remember_folder
 from petscsweep.measure.reader import Reader
 from petscsweep.plan.cost import state_cost
+from petscsweep.plan.estimate import Estimator
 from petscsweep.plan.fit import within
 from petscsweep.plan.packing import Job
 from petscsweep.plan.planner import JobPlan, Planner, Request, plan_sweep
@@ -114,7 +115,7 @@ class Runner:
         from petscsweep.execute.controller import Controller
         from petscsweep.execute.progress import Progress
 
-        progress = Progress(request.cells, self.snapshot, self.reader.look_at)
+        progress = Progress(request.cells, Estimator(self.study, self.snapshot), self.reader.look_at)
         controller = Controller(self.study.site, self.tracker, progress, script_of, here=bool(self.room))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._leave)

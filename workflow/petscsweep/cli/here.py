@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 
 from petscsweep.errors import UserError
-from petscsweep.machines.site import Room
+from petscsweep.machines.site import Layout, Room
 from petscsweep.model.states import Status
 from petscsweep.plan.fit import fits_in
 from petscsweep.plan.planner import Request
@@ -25,7 +25,9 @@ def what_fits(runner: Runner, room: Room, request: Request) -> Request:
         held.append(f"{clock(max(room.seconds_left, 0))} left")
     said = f"Job {room.job_id} has {', '.join(held)}"
     if too_large and too_large == is_due:
-        raise UserError(f"--here: {said}. Every cell that is left needs more; `petscsweep plan` shows how much")
+        least = min((runner.study.spec(c).layout(c.params) for c in free if c.digest in too_large), key=_size)
+        needs = f"{counted(least.nodes, 'node')} with {least.cores_per_node} cores and {least.gpus_per_node} GPUs each"
+        raise UserError(f"--here: {said}, and the smallest cell that is left needs {needs}")
     if too_large:
         said += f". {'Not rerun' if request.again else 'Left pending'} as too large: {counted(len(too_large), 'cell')}"
     print(said, file=sys.stderr)
@@ -33,6 +35,10 @@ def what_fits(runner: Runner, room: Room, request: Request) -> Request:
     if not cells:
         raise UserError("--here: these cells are in the queue already; `petscsweep cancel` takes them out")
     return replace(request, cells=cells, again=request.again & {cell.digest for cell in cells})
+
+
+def _size(layout: Layout) -> tuple[int, int, int]:
+    return layout.nodes, layout.gpus_per_node, layout.cores_per_node
 
 
 def what_was_reached(runner: Runner, request: Request) -> Request:

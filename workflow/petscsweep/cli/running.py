@@ -1,6 +1,7 @@
 """run and rerun."""
 
 import shlex
+import sys
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import replace
@@ -57,6 +58,10 @@ def _carry_out(runner: Runner, request: Request, arguments: Namespace) -> int:
     if runner.room:
         request = what_fits(runner, runner.room, request)
     planned = runner.plan(request)
+    if arguments.queue and any(cell.digest in runner.snapshot.job_of for cell in request.cells):
+        print(
+            "Note: --queue moves no job that is submitted already; for that, `petscsweep cancel` first", file=sys.stderr
+        )
     if arguments.dry_run:
         lines = map(runner.commands.launch_lines, planned.jobs)
         print(summary(runner.study, runner.snapshot, request, planned), *lines, sep="\n")

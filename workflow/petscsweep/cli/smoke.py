@@ -22,4 +22,6 @@ def report_smoke_test(runner: Runner, cells: Sequence[Cell]) -> int:
     print(f"Smoke test: {passed:,} of {counted(len(single), 'configuration')} ran. These runs count toward the study.")
     if unfinished := sum(view.result(cell).outcome is Outcome.OPEN for cell in single):
         print(f"{unfinished:,} did not end in a smoke test's time, or lost their job. A plain `run` takes them up.")
+    if all(cell.ranks == 1 for cell in cells) and any(cell.ranks != 1 for cell in runner.manifest.cells):
+        print("All had one rank. To try the launcher with this MPI too, add --where 'ranks > 1'.")
     return 0 if passed == len(single) else 1

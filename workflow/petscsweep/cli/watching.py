@@ -11,6 +11,7 @@ from petscsweep.locate import find_results
 from petscsweep.machines.schedulers.base import Unreachable
 from petscsweep.measure.reader import Reader
 from petscsweep.model.states import JobState
+from petscsweep.plan.summary import orphans_note
 from petscsweep.report.formats import FORMATS, Table, as_json
 from petscsweep.study.expression import select
 
@@ -21,10 +22,12 @@ def status(arguments: Namespace) -> int:
     folder, manifest = find_results(arguments.study)
     tracker, reader = Tracker(folder, manifest), Reader(folder, manifest)
     cells = select(manifest.cells, arguments.where)
-    if doubt := tracker.look_once():
+    if doubt := tracker.look_once(search=tracker.has_unfinished_script):
         print(f"petscsweep: {doubt}", file=sys.stderr)
     snapshot = reader.snapshot(tracker.jobs)
     reader.save()
+    if note := orphans_note(snapshot):
+        print(note, file=sys.stderr)
     waits: dict[str | None, str] = {name: entry.reason for name, entry in tracker.listed.items() if entry.reason}
     records = [
         {

@@ -109,6 +109,12 @@ limited() {
 await_signal() {
     sleep "$grace" &
     wait $!
+    has_allocation || exit 143
+}
+
+# Replaced below where this script could outlive its allocation.
+has_allocation() {
+    true
 }
 
 # layout NAME NODES RANKS GPUS PROBE...: records where the ranks land, and bars the layout if that is wrong.

@@ -22,6 +22,8 @@ def present_room(scheduler: Scheduler, site: Site) -> Room:
         raise UserError(f"--here: {site.scheduler} did not say what this allocation holds: {error}") from None
     if not room:
         raise UserError(f"--here: this shell is in no running {site.scheduler} job; start one, or leave --here out")
+    if room.obstacle:
+        raise UserError(f"--here: no run could start in job {room.job_id}: {room.obstacle}")
     return room
 
 

@@ -1,15 +1,14 @@
 """The display of a sweep under way: a bar on a terminal, and a line for each finished run."""
 
 import sys
-import time
 from collections.abc import Callable, Sequence
 
 from tqdm import tqdm
 
 from petscsweep.measure.results import CellResult
-from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import DIGEST_LENGTH, Cell
 from petscsweep.model.findings import Severity
+from petscsweep.plan.estimate import Estimator
 from petscsweep.store.jobs import JobRecord, Step
 from petscsweep.text import joined
 
@@ -17,16 +16,21 @@ tqdm.monitor_interval = 0  # its thread would keep logs from being read on sever
 
 
 class Progress:
-    def __init__(self, cells: Sequence[Cell], snapshot: Snapshot, look_at: Callable[[Cell], CellResult]) -> None:
+    def __init__(self, cells: Sequence[Cell], estimator: Estimator, look_at: Callable[[Cell], CellResult]) -> None:
+        snapshot = estimator.snapshot
         self.cells, self.look_at = {cell.digest: cell for cell in cells}, look_at
         self.left = left = {digest: len(own) for digest in self.cells if (own := snapshot.results[digest].missing)}
-        self.unfinished, self.runs_left = len(left), sum(left.values())
+        self.unfinished = len(left)
         self.read_up_to: dict[str, int] = {}
         self.untold: list[Step] = []  # runs that have ended, and whose files have yet to show
-        self.first_start: float | None = None
-        self.runs_seen = 0
+        # Seconds for each of a cell's runs. Where that is not known, the mean of those so far stands in.
+        estimates = {digest: estimator.estimate(self.cells[digest], snapshot.results[digest]) for digest in left}
+        self.each = {digest: own.seconds for digest, own in estimates.items() if own.seconds is not None}
+        self.known_seconds = sum(seconds * left[digest] for digest, seconds in self.each.items())
+        self.unknown_runs = sum(count for digest, count in left.items() if digest not in self.each)
+        self.runs_seen, self.seconds_seen = 0, 0.0
         self.bar = tqdm(
-            total=self.runs_left,
+            total=sum(left.values()),
             disable=None,
             leave=False,
             bar_format="{percentage:3.0f}%|{bar:12}| {desc}",
@@ -40,10 +44,7 @@ class Progress:
         current = []
         for job in jobs:
             steps, self.read_up_to[job.name] = job.steps(self.read_up_to.get(job.name, 0))
-            for step in steps:
-                self.first_start = self.first_start or time.monotonic()
-                if step.has_ended:
-                    self.untold.append(step)
+            self.untold += [step for step in steps if step.has_ended]
             if running := job.run_in_flight():
                 current.append(running.cell)
         ended, self.untold = self.untold, []
@@ -57,16 +58,15 @@ class Progress:
 
     def summary(self) -> str:
         text = f"{len(self.cells) - self.unfinished}/{len(self.cells)} cells"
-        if self.runs_seen and self.first_start:
-            seconds = (time.monotonic() - self.first_start) / self.runs_seen * self.runs_left
+        if self.runs_seen:
+            seconds = max(self.known_seconds, 0) + self.unknown_runs * self.seconds_seen / self.runs_seen
             text += f", {tqdm.format_interval(seconds)} left"
         return text
 
     def run_ended(self, cell: Cell, run: str) -> None:
         result, before = self.look_at(cell), self.left[cell.digest]
         after = self.left[cell.digest] = len(result.missing)
-        self.runs_seen += 1
-        self.runs_left -= before - after
+        self._estimate_again(cell.digest, before, after, result.length.seconds if result.length else 0)
         if not after:
             self.unfinished -= 1
         self.bar.update(before - after)
@@ -79,6 +79,14 @@ class Progress:
         for finding in result.measurement().findings:
             if finding.severity is Severity.WARNING:
                 self.say(f"    {finding.code}: {finding.message}")
+
+    def _estimate_again(self, digest: str, before: int, after: int, seconds: float) -> None:
+        if digest not in self.each:
+            self.unknown_runs -= before
+        self.known_seconds += after * seconds - before * self.each.get(digest, 0)
+        self.each[digest] = seconds
+        self.runs_seen += 1
+        self.seconds_seen += seconds
 
     def close(self) -> None:
         self.bar.close()

@@ -151,6 +151,7 @@ class ScriptWriter:
                 "sourced": sourced_files(self.site),
                 "settings": settings_of(spec.case, cell) | part,
                 "local": self.site.is_this_machine,
+                "here": bool(self.room),
             }
             self._abouts[key] = f"about{len(self._abouts) + 1}", json.dumps(about)
         return self._abouts[key][0]

@@ -37,6 +37,7 @@ class Tracker:
         self.jobs = [job for job in records if job.is_open() or self._is_on_its_way(job)]
         self.written = [job for job in records if job.is_only_written()]
         self.has_any = bool(records)
+        self.has_unfinished_script = any(job.ending() not in (None, JobState.FINISHED) for job in records)
         self.has_asked = False
         self.listed: dict[str, Listed] = {}  # by job name, at the last answer
         self.seen_alive: set[str] = set()
@@ -77,7 +78,7 @@ class Tracker:
         except Unreachable as error:
             self.update(ask=False)
             return f"the scheduler did not answer ({error}); showing what the files say" if self.jobs else None
-        if self.is_unsure and not self.elsewhere:
+        if any(job.name in self._unlisted and not (job.runs_here or job.name in self.listed) for job in self.jobs):
             return "the scheduler does not list some of these jobs; `run` finds out if they have ended"
         return "some jobs have ended, but their files cannot all be seen here yet" if self._ending else None
 

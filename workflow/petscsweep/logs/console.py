@@ -24,10 +24,11 @@ _TS_GAVE_UP = re.compile(r"DIVERGED_(?:NONLINEAR_SOLVE|STEP_REJECTED)")
 _OTHER_DIVERGENCE = re.compile(r"(?<!converge )due to (DIVERGED_\w+)")
 _RESULT = re.compile(r"(?:error|norm)[^\n=:]{0,40}[=:] *-?(?:\d|(nan|inf)\b)", re.IGNORECASE)
 _ERROR_LINE = re.compile(
-    r"^[\w.]{0,60}(?:Error|Exception): .*|^.{0,200}(?:error while loading|No such file|not found|Segmentation fault).*",
+    r"^[\w.]{0,60}(?:Error|Exception): .*"
+    r"|^.{0,200}(?:error while loading|No such file|not found|Segmentation fault|\(signal \d+\)).*",
     re.MULTILINE,
 )
-_PETSC_ERROR = re.compile(r"PETSC ERROR: +([^\n]{0,400})")
+_PETSC_ERROR = re.compile(r"PETSC ERROR: +(?:\[\d+\]PETSC ERROR: +)*([^\n]{0,400})")
 _PETSC_ERROR_END = re.compile(
     r"WARNING!|See |Try option|If you do not care|P(?:etsc|ETSc) (?:Release|Development)|#1 |---------"
 )
@@ -63,9 +64,16 @@ _PETSC_LINE = re.compile(r"^.*(?:PETSC ERROR|MPI_Abort).*\n?", re.MULTILINE)
 _RANK_CRASHED = re.compile(
     r"tasks? [\d,-]+: (?:Exited with exit code (?!0|15\b|59\b|143)|Segm|Abort|Bus error|Floating|Illegal)"
 )
+_RANK_KILLED = re.compile(r"tasks? [\d,-]+: Killed")
+_BAD_TERMINATION = re.compile(r"BAD TERMINATION.*\n(?:.*RUNNING AT (\S+)\n)?.*EXIT CODE: (\d+)")
 _LAUNCHER_LINE = re.compile(
     r"^(?:srun: |slurmstepd|flux-job: |[\d.]+s: (?:flux-shell|job\.)|\[\S+\] error: \*\*\*).*\n?", re.MULTILINE
 )
+_HYDRAS_UNWINDING = re.compile(
+    r"^\[(?:mpiexec|proxy)\S*\] .*(?:error waiting for|returned error|!closed|terminated badly).*\n?", re.MULTILINE
+)
+_SIGNAL = re.compile(r"PETSC ERROR: Caught signal number (?!1[35] )")
+_ERROR_HEADING = re.compile(r"PETSC ERROR: -+ Error Message -+\n(?!.*MPI error)")
 _OWN_LABEL = re.compile(r"^petscsweep: ([a-z ]+: )?")  # the reason says the same
 _PRECEDENCE = {reason: rank for rank, reason in enumerate([*dict(_DEATHS), Reason.PETSC_ERROR])}
 
@@ -142,12 +150,14 @@ class Console:
 
 def last_words(text: str) -> str:
     """The last line that names an error, else the very last. MPI's account of the abort follows the real cause."""
-    ending = text[-20_000:]
+    ending = _HYDRAS_UNWINDING.sub("", text[-20_000:])
     if (own := _LAUNCHER_LINE.sub("", _PETSC_LINE.sub("", ending))).strip():
         ending = own
-    elif crash := _RANK_CRASHED.search(ending):
+    elif crash := _RANK_CRASHED.search(ending) or _RANK_KILLED.search(ending):
         ending = _line_at(ending, crash.start())
     errors: list[str] = _ERROR_LINE.findall(ending)
+    if not errors and (bad := _BAD_TERMINATION.search(ending)):
+        return f"BAD TERMINATION{f' on {bad[1]}' if bad[1] else ''}, with exit code {bad[2]}"
     return (errors[-1] if errors else ending.rstrip().rpartition("\n")[2]).strip()[:200]
 
 
@@ -177,11 +187,9 @@ def cause_of_death(text: str) -> Failure | None:
 
 def _own_error(text: str) -> int:
     """Where the first error starts that is not a rank's complaint about being told to end."""
-    told: dict[str, int] = {}
-    for found in re.finditer(r"\[(\d+)\]PETSC ERROR: Caught signal number 15 ", text):
-        told.setdefault(found[1], found.start())
-    lines = re.finditer(r"\[(\d+)\](PETSC ERROR: )(?!-{30})", text)
-    return next((line.start(2) for line in lines if line.start() < told.get(line[1], len(text))), -1)
+    # Old versions follow that complaint with an error message of the usual form.
+    found = _SIGNAL.search(text) or (None if "Signal received" in text else _ERROR_HEADING.search(text))
+    return found.start() if found else -1
 
 
 def _line_at(text: str, at: int) -> str:

@@ -123,6 +123,7 @@ class Room(Struct, frozen=True):
     seconds_left: int | None
     cores_per_node: int | None = None  # None for whole nodes
     gpus_per_node: int | None = None
+    obstacle: str = ""  # why no run could start in it now
 
     def holds(self, nodes: int, cores_per_node: int, gpus_per_node: int) -> bool:
         pairs = (nodes, self.nodes), (cores_per_node, self.cores_per_node), (gpus_per_node, self.gpus_per_node)

@@ -65,9 +65,9 @@ class CheckedRun:
 
 def check_run(folder: str, record: RunRecord, cell: Cell, case: Case, by_host: bool) -> Failure | CheckedRun:
     """With `by_host`, runs on different hosts are of different machines. A cluster's nodes are not."""
-    if record.stopped:
-        return record.stopped
     stem = f"{folder}/{record.name}"
+    if record.stopped:
+        return _why_it_hung(stem, record.stopped) if record.stopped.reason is Reason.TIMEOUT else record.stopped
     log, imported = _read(f"{stem}.out"), bool(record.source)
     reports = _imported_report(log, record) if imported else list(final_reports(log.reports).values())
     reports = [report for report in reports if report.ranks or imported]  # a program may print rows of its own
@@ -122,12 +122,22 @@ def _in_words(reports: list[Report], is_split: bool, cell: Cell) -> str | None:
     return f"The output holds {len(reports)} reports, and their times are added." if len(reports) > 1 else None
 
 
+def _why_it_hung(stem: str, timeout: Failure) -> Failure:
+    """A longer limit would not help a run whose other ranks wait for one that has failed."""
+    failure = _read(f"{stem}.err").failure
+    if failure and failure.reason is Reason.PETSC_ERROR:
+        return Failure(failure.reason, f"{failure.detail}; after that, {timeout.detail}")
+    return timeout
+
+
 def _why_it_died(stem: str, record: RunRecord, log: Log, reports: list[Report], cell: Cell) -> Failure:
     errors, status = _read(f"{stem}.err"), record.exit
     failure = graver(log.failure, errors.failure)
     # Its job lived to record the exit status, and so was not cancelled.
     if failure and not (is_aftermath(failure) and not record.source):
         hint = f"; {_WRONG_MPI}" if failure.reason is Reason.WRONG_RANK_COUNT else ""
+        if failure.reason is Reason.OUT_OF_MEMORY and "here" in record.signs.split():
+            hint = "; under --here it had only that allocation's memory, and `rerun --failed` asks for a job's"
         return Failure(failure.reason, failure.detail + hint)
     if diverged := log.diverged or errors.diverged:
         return Failure(Reason.DIVERGED, diverged)

@@ -1,5 +1,7 @@
 """What a plan will cost, and the most that it can."""
 
+from math import inf
+
 from petscsweep.errors import UserError
 from petscsweep.machines.site import Site
 from petscsweep.plan.packing import Job
@@ -22,17 +24,21 @@ def state_cost(study: Study, jobs: list[Job]) -> str:
     site, work = study.site, [work for job in jobs for work in job.work]
     runs, cells = sum(len(w.runs) for w in work), len({w.cell.id for w in work})
     what = f"{counted(runs, 'run')} of {counted(cells, 'cell')} in {counted(len(jobs), 'job')} on {site.name}"
-    # With no queue there is no wall time, and only each run's own limit bounds it.
-    limits = (job.nodes * w.limit * len(w.runs) / 3600 for job in jobs for w in job.work)
-    most = node_hours(site, jobs) if site.has_queue else sum(limits)
+    most = node_hours(site, jobs) if site.has_queue else _most_without_a_queue(site, jobs)
     return f"{what}: at most {most:,.2f} node-hours; {_expectation(site, jobs)}"
+
+
+def _most_without_a_queue(site: Site, jobs: list[Job]) -> float:
+    """Only each run's own limit bounds it, and under --here the time that is left."""
+    by_limits = sum(job.nodes * work.limit * len(work.runs) for job in jobs for work in job.work)
+    return min(by_limits, (site.fixed_wall_time or inf) * max(job.nodes for job in jobs)) / 3600
 
 
 def _expectation(site: Site, jobs: list[Job]) -> str:
     work = [(job, work) for job in jobs for work in job.work]
     known = [(job, w, min(w.estimate.seconds, w.limit)) for job, w in work if w.estimate.seconds is not None]
     if not known:
-        return "no time is known yet (`run --smoke` measures it)"
+        return "no time is known yet (from expected_time or a smoke test)"
     seconds = sum(each * len(w.runs) for _, w, each in known)
     hours = sum(_nodes_charged(site, job) * each * len(w.runs) for job, w, each in known) / 3600
     running = f"{max(seconds, 1):.0f} s" if seconds < 100 else clock(round(seconds))

@@ -17,7 +17,9 @@ def within(study: Study, room: Room) -> Study:
     """The study as it is run in the room: with no queue, and on part of a node if that is all there is."""
     site = study.site
     is_whole = room.holds(1, site.cores_per_node or 1, site.gpus_per_node if room.gpus_per_node else 0)
-    site = structs.replace(site, has_queue=False, exclusive=site.exclusive and is_whole)
+    site = structs.replace(
+        site, has_queue=False, fixed_wall_time=room.seconds_left, exclusive=site.exclusive and is_whole
+    )
     return replace(study, site=site, max_node_hours=None)
 
 

@@ -14,6 +14,8 @@ def summary(study: Study, snapshot: Snapshot, request: Request, plan: JobPlan) -
     lines = [state_cost(study, plan.jobs) if plan.jobs else "Nothing new to launch"]
     if snapshot.job_of:
         lines.append(f"Already submitted: {', '.join(sorted(set(snapshot.job_of.values())))}")
+    if note := orphans_note(snapshot):
+        lines.append(note)
     if plan.jobs and site.retired:
         lines.append(f"Note: {site.name} was retired on {site.retired}")
     on_gpus = [work.cell for job in plan.jobs for work in job.work if work.cell.on_gpu and work.cell.gpus]
@@ -24,6 +26,15 @@ def summary(study: Study, snapshot: Snapshot, request: Request, plan: JobPlan) -
     if site.gpu_vendor == "intel" and any(cell.params.get("backend") in ("cuda", "hip") for cell in on_gpus):
         lines.append(f"Note: {site.name} has Intel GPUs, where the backends cuda and hip will fail; use kokkos")
     return "\n".join([*lines, *_stale_notes(snapshot, request, plan)])
+
+
+def orphans_note(snapshot: Snapshot) -> str | None:
+    wanted = {job for digest, job in snapshot.job_of.items() if digest in snapshot.results}
+    if orphans := sorted(set(snapshot.job_of.values()) - wanted):
+        return (
+            f"Note: the study no longer has any cell of {', '.join(orphans)}. To save their cost, `petscsweep cancel`"
+        )
+    return None
 
 
 def _stale_notes(snapshot: Snapshot, request: Request, plan: JobPlan) -> Iterator[str]:

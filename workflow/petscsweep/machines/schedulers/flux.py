@@ -119,7 +119,11 @@ class Flux(BatchScheduler):
             return None
         nodes, left = _nodes(self._json("flux", "resource", "R")), int(float(self.ask("flux", "job", "timeleft")))
         cores, gpus = min(node.cores for node in nodes), min(node.gpus for node in nodes)
-        return Room(self._enclosing_job, nodes.total(), left if left < _NO_LIMIT else None, cores, gpus)
+        is_busy = self.ask("flux", "jobs", "--no-header", "--format={id}").strip()
+        obstacle = (
+            "a job holds some of its cores; end that, and do not start petscsweep with `flux run`" if is_busy else ""
+        )
+        return Room(self._enclosing_job, nodes.total(), left if left < _NO_LIMIT else None, cores, gpus, obstacle)
 
     def _json(self, *command: str) -> Any:
         return msgspec.json.decode(self.ask(*command))

@@ -95,8 +95,12 @@ class Slurm(BatchScheduler):
             "unset ${!SLURM_CPU_BIND@} ${!SLURM_STEP@} ${!SRUN_@} SLURM_NPROCS SLURM_GPUS SLURM_GPU_BIND",
             "export SLURM_EXPORT_ENV=ALL",
         ]
+        if not here:
+            return lines
         # The user's shell may be a step that holds the cores, and their allocation may count hardware threads.
-        return [*lines, "unset SLURM_HINT", "export SLURM_OVERLAP=1 SLURM_THREADS_PER_CORE=1"] if here else lines
+        lines += ["unset SLURM_HINT", "export SLURM_OVERLAP=1 SLURM_THREADS_PER_CORE=1"]
+        # After salloc the shell is on a login node, where nothing ends it.
+        return [*lines, 'has_allocation() { scontrol show job "$SLURM_JOB_ID" | grep -q JobState=RUNNING; }']
 
     def submission(self, job: JobFiles) -> tuple[Sequence[str], dict[str, str]]:
         given = self._directives_of(job)

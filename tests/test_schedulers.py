@@ -260,3 +260,16 @@ def test_a_detected_site_runs(work, cluster):
 def test_a_site_that_contradicts_the_scheduler_is_refused(work, cluster, wrong, keys, words):
     work.behaving("a", site=cluster.site | wrong, **{"sweep": {"nodes": 1}} | keys)
     assert re.search(words, work.run(status=2).err) and not cluster.submitted()
+
+
+@pytest.mark.xdist_group("pbs")
+def test_a_pbs_that_drops_a_job_or_keeps_no_history(work, petsc):
+    with sandbox("pbs", nodes=1) as env, cluster_of("pbs", env, work, petsc) as cluster:
+        work.command("pbsnodes", "exit 1")  # else the job would be refused before it is submitted
+        work.behaving("a", site=cluster.site | {"submit_args": ["-l walltime=5:00:00"]}, queue="prod")
+        assert work.run(status=1).err.count("The scheduler dropped") == 1 and len(work.jobs()) == 1
+        cluster.shell("qmgr -c 'set server job_history_enable=false'")
+        work.behaving("a", site=cluster.site | {"setup": ["false"]})
+        assert "ended early (failed)" in work.run(status=1).err and len(work.jobs()) == 2
+        work.behaving("a", site=cluster.site)
+        work.run()

@@ -108,10 +108,9 @@ class ScriptWriter:
         return job.wall_time if self.site.has_queue else 0
 
     def _needs(self, work: Work) -> int:
-        """The seconds that must be left for a run to start. With less than its limit, it may be stopped early."""
-        if work.estimate.is_measured or self.room:
-            return min(ceil(work.estimate.seconds or 0), work.limit - 1)
-        return work.reserved
+        """The seconds that must be left for a run to start. Here there is no later job, so any run may try."""
+        allowed = work.time
+        return min(ceil(allowed.estimate.seconds or 0), allowed.limit - 1) if self.room else allowed.reserved
 
     def _probe(self) -> list[str]:
         return [self.commands.python, "-S", str(SCRIPTS / "placement.py")]
@@ -169,7 +168,9 @@ class ScriptWriter:
             backend = self._backend_key(launch.code, launch.types)
             types = quote("|".join(launch.types))
             program = f'{quote(launch.code)} "${self._about(work.cell, launch)}"'
-            settings = f"{work.limit} {self._needs(work)} {launch.layout.ranks} {number} {program} {backend} {types}"
+            settings = (
+                f"{work.time.limit} {self._needs(work)} {launch.layout.ranks} {number} {program} {backend} {types}"
+            )
             lines[work.cell.id] = f"{settings} \\\n    {launch.shell_line()}"
         yield "\n# layout NAME NODES RANKS GPUS, then the probe under that layout's launcher"
         for number, launch in layouts.values():

@@ -60,7 +60,7 @@ class JobFiles:
         return bool(self.ticket and self.ticket.runs_here)
 
     def write_ticket(self, ticket: Ticket) -> None:
-        write_file(self.path / "job.json", msgspec.json.encode(ticket), durable=True)
+        write_file(self.path / "job.json", msgspec.json.encode(ticket), durable=not ticket.by_hand)
         self.ticket = ticket
 
     def own_id(self) -> str | None:

@@ -30,23 +30,30 @@ def state_cost(study: Study, jobs: list[Job]) -> str:
 
 def _most_without_a_queue(site: Site, jobs: list[Job]) -> float:
     """Only each run's own limit bounds it, and under --here the time that is left."""
-    by_limits = sum(job.nodes * work.limit * len(work.runs) for job in jobs for work in job.work)
+    by_limits = sum(job.nodes * work.time.limit * len(work.runs) for job in jobs for work in job.work)
     return min(by_limits, (site.fixed_wall_time or inf) * max(job.nodes for job in jobs)) / 3600
 
 
 def _expectation(site: Site, jobs: list[Job]) -> str:
-    work = [(job, work) for job in jobs for work in job.work]
-    known = [(job, w, min(w.estimate.seconds, w.limit)) for job, w in work if w.estimate.seconds is not None]
-    if not known:
+    seconds = hours = 0.0
+    bases, unknown = set(), set()
+    for job in jobs:
+        charged = _nodes_charged(site, job)
+        for work in job.work:
+            basis, each = work.time.estimate
+            if each is None:
+                unknown.add(work.cell.id)
+                continue
+            own = min(each, work.time.limit) * len(work.runs)
+            seconds += own
+            hours += charged * own / 3600
+            bases.add(basis)
+    if not bases:
         return "no time is known yet (from expected_time or a smoke test)"
-    seconds = sum(each * len(w.runs) for _, w, each in known)
-    hours = sum(_nodes_charged(site, job) * each * len(w.runs) for job, w, each in known) / 3600
     running = f"{max(seconds, 1):.0f} s" if seconds < 100 else clock(round(seconds))
     cost = f" and {hours:,.2f} node-hours" if site.has_queue and hours >= 0.005 else ""
-    bases = " and ".join(dict.fromkeys(w.estimate.basis.value for _, w, _ in known))
-    unknown = {w.cell.id for _, w in work if w.estimate.seconds is None}
     rest = f", and more for {counted(len(unknown), 'cell')} with no known time" if unknown else ""
-    return f"expected: about {running} of runs{cost} (from {bases}){rest}"
+    return f"expected: about {running} of runs{cost} (from {' and '.join(sorted(bases))}){rest}"
 
 
 def check_budget(study: Study, jobs: list[Job]) -> None:

@@ -1,7 +1,7 @@
 """How long a run will take: from the cell's earlier runs, from another size of it, or from the study."""
 
 from collections import defaultdict
-from enum import Enum
+from enum import StrEnum
 from functools import cached_property
 from math import log, pow
 from typing import NamedTuple
@@ -17,7 +17,7 @@ WITH_PROBLEM = 1.15  # between multigrid's 1 and the 4/3 of unpreconditioned CG 
 WITH_RESOURCES = {"strong": -0.8, "weak": 0.1}
 
 
-class Basis(Enum):
+class Basis(StrEnum):
     OWN_RUNS = "earlier runs"
     OTHER_SIZE = "runs at other sizes"
     STUDY = "expected_time"
@@ -39,6 +39,8 @@ _UNKNOWN = Estimate(Basis.NOTHING)
 class Estimator:
     def __init__(self, study: Study, snapshot: Snapshot) -> None:
         self.study, self.snapshot, self.sizes = study, snapshot, Sizes(study, snapshot.manifest.cases)
+        times = {label: case.spec.expected_time for label, case in study.cases.items()}
+        self._given = {label: Estimate(Basis.STUDY, time) if time else _UNKNOWN for label, time in times.items()}
 
     def estimate(self, cell: Cell, result: CellResult) -> Estimate:
         if result.length:
@@ -47,8 +49,7 @@ class Estimator:
             size = self.sizes.size(cell)
             other, length = min(others, key=lambda pair: _distance(pair[0], size))
             return Estimate(Basis.OTHER_SIZE, _scaled(length, other, size, self.study.spec(cell).case.scaling))
-        given = self.study.spec(cell).expected_time
-        return Estimate(Basis.STUDY, given) if given else _UNKNOWN
+        return self._given[cell.case]
 
     @cached_property
     def _measured(self) -> dict[object, list[tuple[Size, Length]]]:

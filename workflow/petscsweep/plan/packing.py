@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
+from math import ceil
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -26,19 +28,23 @@ TRIAL_RUN, LONGEST_TRIAL_RUN = 30, 600  # of a smoke test
 MARGIN, PER_MEASURED_RUN, PER_MEASURED_LAYOUT = 1.3, 0.2, 2
 
 
+class Allowance(Struct, frozen=True, gc=False):
+    """The time for one run, in seconds."""
+
+    estimate: Estimate
+    limit: int
+    each: float  # what it adds to the wall time
+    reserved: int  # what must be left for it to start. Below the limit, it may be stopped, and gets a longer job.
+    slack: float  # what that adds, once in a job
+    per_layout: int
+
+
 class Work(Struct, frozen=True, gc=False):
     """Runs of one cell."""
 
     cell: Cell
     runs: tuple[str, ...]
-    limit: int
-    estimate: Estimate
-    each: float  # seconds of the wall time for one run
-    reserved: int  # what any one of them may take. A run that needs more is stopped, and gets it in a new job.
-
-    @property
-    def slack(self) -> float:
-        return 0 if self.estimate.is_measured else self.reserved + PER_RUN - self.each
+    time: Allowance
 
 
 class Shape(NamedTuple):
@@ -63,16 +69,16 @@ class Job:
     slack: float = 0
 
     def length_with(self, work: Work) -> float:
-        return self.start_up + self._busy_with(work) + max(self.slack, work.slack)
+        return self.start_up + self._busy_with(work) + max(self.slack, work.time.slack)
 
     def _busy_with(self, work: Work) -> float:
-        busy = self.busy + len(work.runs) * work.each
+        busy = self.busy + len(work.runs) * work.time.each
         if (work.cell.ranks, work.cell.gpus) in self.layouts:
             return busy
-        return busy + (PER_MEASURED_LAYOUT if work.estimate.is_measured else PER_LAYOUT)
+        return busy + work.time.per_layout
 
     def add(self, work: Work) -> None:
-        self.busy, self.slack = self._busy_with(work), max(self.slack, work.slack)
+        self.busy, self.slack = self._busy_with(work), max(self.slack, work.time.slack)
         self.layouts.add((work.cell.ranks, work.cell.gpus))
         self.work.append(work)
 
@@ -115,12 +121,15 @@ def pack(study: Study, snapshot: Snapshot, cells: Iterable[tuple[Cell, CellResul
         longest = longest and longest // 60 * 60
         start_up = _start_up(snapshot.start_up, longest)
         room = None if longest is None else longest - start_up - PER_LAYOUT
+        if room is not None and room <= PER_RUN:
+            raise UserError(f"{study.path}: {site.name} allows a {shape.nodes}-node job too little time to start up")
+        if longest and not is_trial:
+            for case in dict.fromkeys(cell.case for cell, _ in members):
+                _check_limit(study, case, shape.nodes, longest)
         job: Job | None = None
         for cell, result in members:
-            whole = _work(study, cell, result.missing, estimator.estimate(cell, result), room, is_trial)
-            if longest and not is_trial:
-                _check_limit(study, cell, longest)
-            for work in _pieces(whole, room):
+            time = _allowance(study.spec(cell).time_limit, estimator.estimate(cell, result), room, is_trial)
+            for work in _pieces(Work(cell, result.missing, time), room):
                 full = bool(job and longest and job.length_with(work) > longest)
                 if not job or full or (site.has_queue and not study.pack):
                     name = job_name(snapshot.last_job_number + 1 + len(jobs), shape.nodes)
@@ -147,37 +156,34 @@ def _shape(study: Study, cell: Cell) -> Shape:
     return Shape(layout.nodes, mps, cores, layout.gpus_per_node)
 
 
-def _check_limit(study: Study, cell: Cell, longest: int) -> None:
-    spec = study.spec(cell)
+def _check_limit(study: Study, case: str, nodes: int, longest: int) -> None:
+    spec = study.cases[case].spec
     if spec.time_limit_given and spec.time_limit > longest:
         raise UserError(
-            f"{study.path}: cases.{cell.case}.time_limit: {clock(spec.time_limit)} does not fit in the "
-            f"{clock(longest)} that {study.site.name} allows a {cell.nodes}-node job; shorten it"
+            f"{study.path}: cases.{case}.time_limit: {clock(spec.time_limit)} does not fit in the "
+            f"{clock(longest)} that {study.site.name} allows a {nodes}-node job; shorten it"
         )
 
 
-def _work(
-    study: Study, cell: Cell, runs: tuple[str, ...], estimate: Estimate, room: int | None, is_trial: bool
-) -> Work:
+@lru_cache(maxsize=256)
+def _allowance(limit: int, estimate: Estimate, room: int | None, is_trial: bool) -> Allowance:
     """`room` is the seconds that the longest job has for runs."""
-    limit = study.spec(cell).time_limit
-    if room is not None and room <= PER_RUN:
-        raise UserError(f"{study.path}: {study.site.name} allows a {cell.nodes}-node job too little time to start up")
     reserved = limit if room is None else min(limit, room - PER_RUN)
-    if is_trial and room:
+    if not is_trial:
+        limit = reserved  # there is no longer job to move on to
+    elif room:
         reserved = min(reserved, LONGEST_TRIAL_RUN)
     seconds = (TRIAL_RUN if is_trial else limit) if estimate.seconds is None else estimate.seconds
     if estimate.is_measured:
         each = min(seconds * MARGIN, reserved) + PER_MEASURED_RUN
-    else:
-        each = min(seconds, reserved) + PER_RUN
-    # Outside a trial there is no longer job to move on to.
-    return Work(cell, runs, limit if is_trial else reserved, estimate, each, reserved)
+        return Allowance(estimate, limit, each, min(ceil(seconds), limit - 1), 0, PER_MEASURED_LAYOUT)
+    each = min(seconds, reserved) + PER_RUN
+    return Allowance(estimate, limit, each, reserved, reserved + PER_RUN - each, PER_LAYOUT)
 
 
 def _pieces(work: Work, room: int | None) -> Iterator[Work]:
     """A cell's runs stay together, so that one failure spares the rest, unless no job could hold them."""
-    most = int((room - work.slack) // work.each) if room else len(work.runs)
+    most = int((room - work.time.slack) // work.time.each) if room else len(work.runs)
     if most >= len(work.runs):
         yield work
     else:

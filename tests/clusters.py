@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -134,3 +135,13 @@ def ranks_of(work, row):
 
 def gpu_loads(work, row):
     return Counter((rank["host"], rank["visible"]["CUDA_VISIBLE_DEVICES"]) for rank in ranks_of(work, row))
+
+
+def kill_host(daemon):
+    """Ends every process on the virtual node that this daemon of a sandbox serves."""
+    host = os.readlink(f"/proc/{daemon}/ns/uts")
+    assert host != os.readlink("/proc/self/ns/uts")
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        with suppress(OSError):
+            if os.readlink(f"/proc/{pid}/ns/uts") == host:
+                os.kill(int(pid), signal.SIGKILL)

@@ -5,10 +5,11 @@ import random
 import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
-from clusters import cluster_of, gpu_loads, ranks_of, sandbox
+from clusters import cluster_of, gpu_loads, kill_host, ranks_of, sandbox
 from support import PROGRAM, wait_until
 
 KINDS = [pytest.param(kind, marks=pytest.mark.xdist_group(kind)) for kind in ("slurm", "pbs", "flux")]
@@ -273,3 +274,17 @@ def test_a_pbs_that_drops_a_job_or_keeps_no_history(work, petsc):
         assert "ended early (failed)" in work.run(status=1).err and len(work.jobs()) == 2
         work.behaving("a", site=cluster.site)
         work.run()
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_the_runs_of_a_job_that_loses_a_node_go_into_another(work, petsc, kind):
+    with sandbox(kind, nodes=3) as env, cluster_of(kind, env, work, petsc) as cluster:
+        work.behaving("gate:open", "b", site=cluster.site | {"gpus_per_node": 1}, sweep={"nodes": 2}, time_limit="15s")
+        controller = work.start("run", "study.yaml")
+        wait_until(work.launched)
+        daemon = Path(env["SB_DIR"], "pid", cluster.choose(None, "mom-n2", "broker-n2"))
+        kill_host(int(daemon.read_text()))
+        time.sleep(3)
+        (work.path / "open").touch()
+        said = controller.communicate()[1]
+        assert controller.returncode == 0 and "ended early (node-failure)" in said, said

@@ -109,10 +109,16 @@ limited() {
 await_signal() {
     sleep "$grace" &
     wait $!
-    has_allocation || exit 143
+    require_allocation
 }
 
-# Replaced below where this script could outlive its allocation.
+require_allocation() {
+    has_allocation && return
+    echo "petscsweep: the allocation, or one of its nodes, is gone" >&2
+    exit 75
+}
+
+# Replaced below where this script can outlive its nodes.
 has_allocation() {
     true
 }
@@ -194,6 +200,7 @@ run() {
         ending="exit $status" seconds=$((SECONDS - start))
         took[$cell]=$seconds
         if ((status && seconds >= limit && (status == 124 || status == 137))); then
+            require_allocation
             ending="stopped $too_long"
         fi
         kill_marked KILL

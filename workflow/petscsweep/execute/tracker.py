@@ -147,6 +147,8 @@ class Tracker:
             self._unlisted.pop(job.name, None)
             return None
         cause = state if state not in (None, JobState.ELSEWHERE, JobState.EXITED) else self._cause_in_files(job, state)
+        if cause is JobState.FAILED and job.own_account() is JobState.NODE_FAILURE:
+            cause = JobState.NODE_FAILURE
         is_cancelled = cause not in (None, JobState.FINISHED) and job.cancel_mark.exists()
         return JobState.CANCELLED if is_cancelled else cause
 

@@ -17,7 +17,7 @@ from petscsweep.store.folder import Folder
 from petscsweep.store.runs import mark_stopped, read_run
 
 _NAME = re.compile(r"job(\d{1,9})-n\d+")
-_BY_STATUS = {"0": JobState.FINISHED, "143": JobState.CANCELLED}
+_BY_STATUS = {"0": JobState.FINISHED, "75": JobState.NODE_FAILURE, "143": JobState.CANCELLED}
 RECENT_JOBS = 3
 
 

@@ -80,6 +80,12 @@ class Flux(BatchScheduler):
         """Three quote marks in a row would open a string of several lines, so each stands outside, escaped."""
         return re.sub(r"[^\w./=:,+@%-]", r"\\\g<0>", text)
 
+    @staticmethod
+    def prologue(*, here: bool) -> list[str]:
+        # A job goes on when one of its nodes fails, and every later run would fail in it.
+        count = "$(flux resource list --states=up --no-header -o '{nnodes}')"
+        return [f"nodes_at_start={count}", f"has_allocation() {{ [[ {count} -ge $nodes_at_start ]]; }}"]
+
     @cached_property
     def _enclosing_job(self) -> str | None:
         if "FLUX_URI" not in os.environ:

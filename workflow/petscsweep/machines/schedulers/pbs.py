@@ -101,7 +101,10 @@ class Pbs(BatchScheduler):
     @staticmethod
     def prologue(*, here: bool) -> list[str]:
         # -V would bring the rest too, but shows it to every user in `qstat -f`, tokens and all.
-        return [] if here else ['export PATH=${PBS_O_PATH:+$PBS_O_PATH:}"$PATH"']
+        path = [] if here else ['export PATH=${PBS_O_PATH:+$PBS_O_PATH:}"$PATH"']
+        # PBS takes minutes to end a job that has lost a node, in which every run would fail.
+        down = "pbsnodes -l 2>/dev/null | grep -E '^[^ ]+ +[^ ]*(down|state-unknown)'"
+        return [*path, f'has_allocation() {{ ! {down} | grep -qwFf <(cut -d. -f1 "$PBS_NODEFILE"); }}']
 
     def identity(self) -> str:
         return str(self._json("qstat", "-B", "-f")["pbs_server"])

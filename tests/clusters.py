@@ -53,7 +53,7 @@ class Cluster:
         }  # fmt: skip
         # MPICH's mpiexec would bind ranks to cores that the nodes only pretend to have.
         hydra = {"mpiexec": str(petsc / "mpiexec"), "launcher_args": ["-bind-to", "none"]}
-        self.site |= self.choose({"launcher_args": ["--mpi=pmi2"]}, hydra, {"launcher_args": ["-o", "exit-timeout=8s"]})
+        self.site |= self.choose({"launcher_args": ["--mpi=pmi2"]}, hydra, {})
         self.hold = self.choose("--hold", "-h", "--urgency=0")
         self.earlier = set(self.ever())
 
@@ -90,7 +90,9 @@ class Cluster:
     def end_soon(self, job):
         """Brings a running job's time limit forward."""
         end = self.choose(
-            "scontrol update jobid=$1 endtime=now+2", "qalter -l walltime=2 $1", "flux update $1 duration=8s"
+            "scontrol update jobid=$1 endtime=now+2",
+            "qalter -l walltime=2 $1",
+            "flux update $1 duration=$(($(flux jobs -no '{runtime:.0f}' $1) + 4))s",
         )
         self.shell(end, job)
 

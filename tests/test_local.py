@@ -300,3 +300,15 @@ def test_a_python_solver_with_a_prefix_that_no_option_names(work, petsc):
     )
     work.study(site="local", repeats=1, cases={"mine": {"command": ["{python}", "app.py"], "sweep": {"ranks": 1}}})
     assert "in the solver flow_" in work.run(status=1).out
+
+
+def test_failed_cells_can_be_rerun_while_a_detached_rerun_of_others_is_under_way(work):
+    (work.path / "open").touch()
+    work.behaving("gate:open", "silent:1")
+    work.run(status=1)
+    (work.path / "open").unlink()
+    work("rerun", "study.yaml", "--where", "how == 'gate:open'", "--detach")
+    controller = work.start("rerun", "study.yaml", "--failed")
+    assert "1 run of 1 cell" in controller.stderr.readline()
+    (work.path / "open").touch()
+    assert controller.wait() == 1 and work.launched() == ["gate:open", "silent:1"] * 2

@@ -169,7 +169,8 @@ def test_a_crash_on_one_rank_shows_petscs_error(work, cluster):
     )
     sweep = {"ranks": 2, "how": ["PETSc.Vec().create(PETSc.COMM_SELF).setType('nonesuch')", "os._exit(3)"]}
     script = crash.replace("PETSc.COMM_WORLD.rank", "sys.excepthook = lambda *_: os._exit(1); PETSc.COMM_WORLD.rank")
-    work.study(site=cluster.site, repeats=1, cases={"app": {"command": ["{python}", "-c", script], "sweep": sweep}})
+    site = cluster.site | cluster.choose({}, {}, {"launcher_args": ["-o", "exit-timeout=3s"]})
+    work.study(site=site, repeats=1, cases={"app": {"command": ["{python}", "-c", script], "sweep": sweep}})
     work.run(status=1)
     error, silent = work.json("status", "study.yaml")
     assert error["reason"] == "petsc-error" and "Unknown vector type: nonesuch" in error["detail"]
@@ -206,7 +207,7 @@ def test_here_uses_the_allocation_and_leaves_what_is_too_large(work, cluster):
 
 def test_here_ends_before_the_allocation_does(work, cluster):
     work.behaving("a", "gate:never", "c", site=cluster.site)
-    said = cluster.inside("sleep 22; petscsweep run study.yaml --here", nodes=1, minutes=1)
+    said = cluster.inside("petscsweep run study.yaml --here", nodes=1, minutes=1)
     assert "2 cells did not fit in the time" in said and work.launched() == ["a", "gate:never"]
     assert work.states() == {"a": ("done", None), "gate:never": ("pending", None), "c": ("pending", None)}
 

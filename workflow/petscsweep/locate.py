@@ -10,7 +10,7 @@ import msgspec
 from petscsweep.errors import UserError, suggest
 from petscsweep.files import list_folder, read_text, write_file
 from petscsweep.model.cells import DIGEST_LENGTH, Cell, Manifest
-from petscsweep.paths import DEMO, RESULTS, ROOT, STUDIES, cache_folder
+from petscsweep.paths import DEMO, RESULTS, STUDIES, cache_folder
 from petscsweep.store.folder import Folder
 from petscsweep.text import digest_of
 
@@ -81,7 +81,7 @@ def remember_folder(study: "Study", folder: Folder) -> None:
 
 def _is_followed(study: "Study") -> bool:
     """A bundled study is everyone's, and a local one costs no allocation."""
-    return not study.site.is_this_machine and not study.path.is_relative_to(ROOT / "config")
+    return not study.site.is_this_machine and not study.path.is_relative_to(STUDIES)
 
 
 def _pointer(study: "Study") -> Path:

@@ -74,8 +74,8 @@ class Runner:
                 self._loop(request, plan, detach, script_of or self.scripts.render)
         finally:
             self.reader.save()
-        if detach and plan.has_work:
-            if request.again:
+        if (detach or self.room) and any(self.snapshot.result(cell).missing for cell in request.cells):
+            if request.again:  # the same command carries it on
                 self.folder.detached_mark.touch()
         elif request.again or len(request.cells) == len(self.manifest.cells):
             self.folder.rerun_file.unlink(missing_ok=True)

@@ -161,8 +161,8 @@ class Attempt:
         was_cut = _ran_out_of_time(timed[-1])
         durations = (record.duration for record in timed if was_cut or record.exit == 0)
         longest = max((seconds for seconds in durations if seconds is not None), default=None)
-        in_petsc = max((run.report.time or 0 for run in self.passed.values()), default=None)
-        return None if longest is None else Length(longest, in_petsc, was_cut)
+        growing = max(map(_growing_seconds, self.passed.values()), default=None)
+        return None if longest is None else Length(longest, growing, was_cut)
 
     def placement(self, record: RunRecord | None) -> Placement | None:
         return read_placement(f"{self.folder.path}/{record.placement}") if record and record.placement else None
@@ -197,6 +197,12 @@ def _mend_configure_options(runs: list[CheckedRun]) -> None:
 def _names_a_gpu(cell: Cell) -> bool:
     """All that is known of an imported log in a format with no GPU columns."""
     return cell.params.get("backend") in ("cuda", "hip") or (bool(cell.gpus) and cell.params.get("backend") != "cpu")
+
+
+def _growing_seconds(run: CheckedRun) -> float:
+    """Most of a small run is start-up, which a larger one has only once. On a GPU that is so of its events too."""
+    longest = max((event.time or 0 for event in run.report.events), default=0)
+    return min(run.report.time or 0, longest if run.on_gpu else 3 * longest)
 
 
 def _ran_out_of_time(record: RunRecord) -> bool:

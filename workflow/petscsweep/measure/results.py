@@ -78,7 +78,7 @@ class Length(Struct, frozen=True, array_like=True, gc=False):
     """How long one of a cell's runs takes."""
 
     seconds: float  # the longest so far
-    in_petsc: float | None = None  # the rest is the launch, which does not grow with the problem
+    growing: float | None = None  # the part of them that depends on the size
     was_cut: bool = False  # the last one, by a time limit, so a whole run takes longer
 
 

@@ -12,7 +12,7 @@ from petscsweep.model.cells import Cell
 from petscsweep.plan.sizes import Size, Sizes
 from petscsweep.study.load import Study
 
-# The powers by which the time in PETSc is taken to grow.
+# The powers by which the growing part of a run is taken to grow.
 WITH_PROBLEM = 1.15  # between multigrid's 1 and the 4/3 of unpreconditioned CG in 3D
 WITH_RESOURCES = {"strong": -0.8, "weak": 0.1}
 
@@ -56,7 +56,7 @@ class Estimator:
         measured = defaultdict(list)
         for cell in self.snapshot.manifest.cells:
             length = self.snapshot.result(cell).length
-            if length and length.in_petsc is not None:
+            if length and length.growing is not None:
                 measured[self.sizes.configuration(cell)].append((self.sizes.size(cell), length))
         return measured
 
@@ -66,7 +66,7 @@ def _distance(one: Size, other: Size) -> float:
 
 
 def _scaled(length: Length, known: Size, wanted: Size, scaling: str) -> float:
-    growing = min(length.in_petsc or 0, length.seconds)
+    growing = min(length.growing or 0, length.seconds)
     growth = pow(wanted.problem / known.problem, WITH_PROBLEM)
     growth *= pow(wanted.resources / known.resources, WITH_RESOURCES[scaling])
     return length.seconds + growing * (growth - 1)

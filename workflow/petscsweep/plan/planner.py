@@ -47,8 +47,10 @@ def plan_smoke(study: Study, snapshot: Snapshot, request: Request) -> JobPlan:
 
 
 def _plan(study: Study, snapshot: Snapshot, request: Request, *, is_trial: bool) -> JobPlan:
-    # A rerun that was killed is carried on by the same command, not started over.
-    resumed = snapshot.rerun if snapshot.rerun.keys() == request.again else {}
+    # A rerun that was killed or is still under way is carried on, not started over.
+    taken = snapshot.rerun.keys()
+    is_resumed = taken == request.again or (taken < request.again and _is_under_way(snapshot))
+    resumed = snapshot.rerun if is_resumed else {}
     new_attempts, unfinished = {}, []
     for cell in request.cells:
         digest, result = cell.digest, snapshot.result(cell)
@@ -70,9 +72,12 @@ def _plan(study: Study, snapshot: Snapshot, request: Request, *, is_trial: bool)
     return JobPlan(jobs, new_attempts, bool(jobs) or any(cell.digest in snapshot.job_of for cell in request.cells))
 
 
+def _is_under_way(snapshot: Snapshot) -> bool:
+    """Whether an earlier rerun has runs to come."""
+    return any(snapshot.results[digest].missing for digest in snapshot.rerun.keys() & snapshot.results.keys())
+
+
 def failed_cells(snapshot: Snapshot, cells: Sequence[Cell]) -> list[Cell]:
-    """While a killed rerun is unfinished, these are the cells that it took on, so that it is carried on."""
-    taken = [cell for cell in cells if cell.digest in snapshot.rerun]
-    if any(snapshot.result(cell).outcome is Outcome.OPEN for cell in taken):
-        return taken
-    return [cell for cell in cells if snapshot.result(cell).outcome is Outcome.FAILED]
+    """Also those that an unfinished rerun has taken on, so that it is carried on."""
+    taken = snapshot.rerun if _is_under_way(snapshot) else {}
+    return [cell for cell in cells if cell.digest in taken or snapshot.result(cell).outcome is Outcome.FAILED]

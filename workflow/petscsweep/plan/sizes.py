@@ -55,8 +55,8 @@ class _CaseSizes:
     def size(self, cell: Cell) -> Size:
         resources = int(cell.params[self.case.size_axis] or 1)
         values = {axis: value for axis in self.growth if type(value := cell.params.get(axis)) is int}
-        problem = cell.unknowns or prod(self.growth[axis](value, self.dim) for axis, value in values.items())
-        is_whole = cell.unknowns or not (self.grows_itself or values.keys().isdisjoint(self.case.size_followers))
-        return Size(
-            max(problem, 1) / resources if is_whole and self.case.scaling == "weak" else max(problem, 1), resources
-        )
+        problem = max(cell.unknowns or prod(self.growth[axis](value, self.dim) for axis, value in values.items()), 1)
+        # Under weak scaling, an option that does not move with the size gives one resource's share.
+        is_zipped = not self.grows_itself and any(axis in self.case.size_followers for axis in values)
+        is_total = cell.unknowns or is_zipped
+        return Size(problem / resources if is_total and self.case.scaling == "weak" else problem, resources)

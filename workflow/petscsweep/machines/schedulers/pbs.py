@@ -62,15 +62,10 @@ class Pbs(BatchScheduler):
 
     @classmethod
     def flags(cls, site: Site, job: Allocation) -> list[Flag]:
-        chunk = SELECT if site.select is None else site.select
+        chunk = _select(site)
         if not job.gpus_per_node:
             chunk = re.sub(r":?ngpus=\{gpus\}", "", chunk)  # a cluster without GPUs does not know the resource
-        for name, count in {
-            "cores": job.cores_per_node,
-            "ranks": job.ranks_per_node,
-            "gpus": job.gpus_per_node,
-        }.items():
-            chunk = chunk.replace(f"{{{name}}}", str(count))
+        chunk = chunk.format(cores=job.cores_per_node, ranks=job.ranks_per_node, gpus=job.gpus_per_node)
         return [
             ["-N", job.queue_name],
             ["-l", f"select={job.nodes}:{chunk.lstrip(':')}".rstrip(":")],
@@ -143,9 +138,7 @@ class Pbs(BatchScheduler):
         limit = seconds_in(job.get("Resource_List.walltime", ""))
         left = limit and int(time.mktime(time.strptime(job["stime"])) + limit - time.time())
         # A site that asks for no cores is given whole nodes.
-        if "excl" in job.get("Resource_List.place", "") or "{cores}" not in (
-            SELECT if site.select is None else site.select
-        ):
+        if "excl" in job.get("Resource_List.place", "") or "{cores}" not in _select(site):
             return Room(job_id, len(hosts), left)
         cores, gpus = (min(held[name] for held in hosts.values()) for name in ("ncpus", "ngpus"))
         return Room(job_id, len(hosts), left, cores, gpus)
@@ -156,6 +149,10 @@ class Pbs(BatchScheduler):
         described = {own: _queue(own, queues, server, vnodes) for own in queues if queues[own].get("enabled") == "True"}
         with_nodes = {own: queue for own, queue in described.items() if queue.nodes}
         return Cluster(name.partition(".")[0], with_nodes, server.get("default_queue"))
+
+
+def _select(site: Site) -> str:
+    return SELECT if site.select is None else site.select
 
 
 def _listed(job_id: str, job: dict[str, str]) -> Listed:

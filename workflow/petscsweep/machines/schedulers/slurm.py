@@ -84,8 +84,9 @@ class Slurm(BatchScheduler):
     @staticmethod
     def read_time(text: str) -> int | None:
         """A lone number is minutes, and after days it is hours."""
-        padded = text + ":00" * (2 - text.count(":")) if "-" in text else text if ":" in text else f"{text}:00"
-        return seconds_in(padded)
+        if "-" in text:
+            return seconds_in(text + ":00" * (2 - text.count(":")))
+        return seconds_in(text if ":" in text else f"{text}:00")
 
     @staticmethod
     def prologue(*, here: bool) -> list[str]:

@@ -57,18 +57,21 @@ def test_kill_and_reattach(work, cluster):
 
 
 def test_fifty_kills_at_random_moments_make_no_duplicate(work, cluster):
-    work.behaving(*(f"c{n}" for n in range(20)), site=cluster.site | {"max_jobs": 3}, pack=False)
+    cells = [f"c{n}" for n in range(30)]
+    work.behaving(*cells, site=cluster.site | {"max_jobs": 8}, pack=False)
     moments = random.Random(13)
-    for _ in range(50):
+    for kill in range(50):
         controller = work.start("run", "study.yaml")
-        if not controller.stderr.readline():
-            break
-        time.sleep(moments.uniform(0, 0.25))  # it has said what it will submit, and is doing so
-        os.killpg(controller.pid, signal.SIGKILL)
+        controller.stderr.readline()  # it has said what it will submit
+        if kill % 5 == 0:  # on to its next news, so that the sweep advances however slow the machine is
+            next((line for line in controller.stderr if line.startswith(("Submitted", "["))), None)
+        time.sleep(moments.uniform(0, 0.15))
+        if controller.poll() is None:
+            os.killpg(controller.pid, signal.SIGKILL)
         assert "Traceback" not in controller.communicate()[1]
     assert cluster.submitted()
     work.run()
-    assert sorted(work.launched()) == sorted(f"c{n}" for n in range(20)) and len(cluster.submitted()) == 20
+    assert sorted(work.launched()) == sorted(cells) and len(cluster.submitted()) == len(cells)
 
 
 @pytest.mark.parametrize("by", ["scheduler", "petscsweep"])

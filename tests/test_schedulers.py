@@ -184,7 +184,9 @@ def test_one_gpu_of_a_shared_node(work, cluster):
     site = cluster.site | {"exclusive": False, "gpu_aware_mpi": True}
     work.behaving("gate:open", site=site, sweep={"gpus": [1, 2], "ranks_per_gpu": [1, 2]})
     controller = work.start("run", "study.yaml")
-    wait_until(lambda: len(work.launched()) == 2)
+    at_once = cluster.choose(2, 1, 2)  # under PBS two would take the same GPU
+    wait_until(lambda: len(work.launched()) == at_once)
+    assert len(cluster.submitted()) == at_once
     (work.path / "open").touch()
     assert controller.wait() == 0
     loads = [gpu_loads(work, row) for row in work.table()]

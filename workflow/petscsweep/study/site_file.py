@@ -49,8 +49,10 @@ def load_site(document: Document, value: Any) -> Site:
     scheduler = SCHEDULERS[site.scheduler]
     if refusal := scheduler.refusal(site.submit_args):
         raise document.error(("site", "submit_args"), refusal)
+    may_collide = site.gpus_per_node and not (site.exclusive or scheduler.assigns_gpus)
     return msgspec.structs.replace(
         site,
+        max_jobs=1 if may_collide else site.max_jobs,
         has_queue=scheduler.has_queue,
         is_this_machine=scheduler.is_this_machine,
         has_mps=scheduler.offers_mps(site),

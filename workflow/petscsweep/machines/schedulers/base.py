@@ -50,6 +50,7 @@ class Scheduler:
 
     has_queue = True
     is_this_machine = False
+    assigns_gpus = True  # else it only counts them, and two jobs on one node may take the same
     shebang = "#!/bin/bash"
     job_id_in_shell: ClassVar[str]
     host_variables: tuple[str, ...] = ()  # from which an mpiexec learns of a job's nodes

@@ -39,6 +39,7 @@ _FORGOTTEN = re.compile(r"Unknown Job Id|Job has finished")
 
 class Pbs(BatchScheduler):
     shebang = "#!/bin/bash -l"  # for `module`, since a job starts with none of the submitting shell's environment
+    assigns_gpus = False
     directive = "#PBS"
     spelling = Spelling(("-A", "-I", "-J", "-N", "-P", "-j", "-k", "-l", "-o", "-q", "-r"), keyed=("-l",))
     account_flag, queue_flag, output_flag, name_flag = "-A", "-q", "-o", "-N"

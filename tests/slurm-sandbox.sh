@@ -26,64 +26,13 @@ set -euo pipefail
 D=${SB_DIR:-/tmp/slurm-sandbox}
 CLIENTS="sbatch srun salloc squeue sinfo scancel scontrol sacct sacctmgr sstat sshare"
 export SLURM_CONF=$D/slurm.conf
-die() { echo "slurm-sandbox: $*" >&2; exit 1; }
-ours() { grep -qzxF "SLURM_SANDBOX=$D" "/proc/$1/environ" 2>/dev/null; }
-innet() { nsenter --net="/proc/$(cat "$D/pid/net")/ns/net" "$@"; }
+KIND=slurm PATIENCE=60
+source "$(dirname "$0")/sandbox-functions.sh"
 spawn() { # NAME COMMAND...: start a daemon in the namespace, remember its pid
     local name=$1; shift
     SLURM_SANDBOX=$D setsid nsenter --net="/proc/$(cat "$D/pid/net")/ns/net" "$@" \
         </dev/null >"$D/log/$name.log" 2>&1 &
     echo $! >"$D/pid/$name"
-}
-await() { # WHAT COMMAND...
-    local what=$1 end=$((SECONDS + 60)); shift
-    until "$@" >/dev/null 2>&1; do
-        ((SECONDS < end)) || die "$what did not come up; read $D/log, then run stop"
-        sleep 0.2
-    done
-}
-
-affinity_shim() {
-    # The host has fewer CPUs than a node declares. Record the mask Slurm sets
-    # instead of applying it, and hand it back when asked (inherited from parents).
-    mkdir -m 1777 "$D/masks"
-    gcc -O1 -shared -fPIC -DDIR="\"$D/masks\"" -DNCPU="$1" -o "$D/affinity.so" -x c - <<'C'
-#define _GNU_SOURCE
-#include <errno.h>
-#include <sched.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
-/* File name for a pid (with its start time, as pids are reused); returns the parent. */
-static int key(int pid, char *out) {
-  char buf[1024], *p; int ppid = 0; unsigned long long t = 0;
-  sprintf(buf, "/proc/%d/stat", pid);
-  FILE *f = fopen(buf, "r");
-  if (f && fgets(buf, sizeof buf, f) && (p = strrchr(buf, ')')))
-    sscanf(p + 2, "%*c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu", &ppid, &t);
-  if (f) fclose(f);
-  sprintf(out, DIR "/%d.%llu", pid, t);
-  return ppid;
-}
-int sched_setaffinity(pid_t pid, size_t n, const cpu_set_t *m) {
-  char name[4096]; key(pid ? pid : getpid(), name);
-  FILE *f = fopen(name, "w");
-  if (!f) return -1;
-  fwrite(m, 1, n, f);
-  return fclose(f);
-}
-int sched_getaffinity(pid_t pid, size_t n, cpu_set_t *m) {
-  if (n * 8 < NCPU) { errno = EINVAL; return -1; }  /* the caller retries with a larger set */
-  char name[4096]; memset(m, 0, n);
-  for (int p = pid ? pid : getpid(); p > 1;) {
-    p = key(p, name);
-    FILE *f = fopen(name, "r");
-    if (f) { size_t got = fread(m, 1, n, f); fclose(f); if (got) return 0; }
-  }
-  for (int i = 0; i < NCPU; i++) CPU_SET_S(i, n, m);
-  return 0;
-}
-C
 }
 
 start() {

@@ -18,6 +18,7 @@ from petscsweep.execute.tracker import Tracker
 from petscsweep.files import write_file
 from petscsweep.locate import folder_of, manifest_of, remember_folder
 from petscsweep.measure.reader import Reader
+from petscsweep.measure.results import has_runs_to_come
 from petscsweep.plan.cost import state_cost
 from petscsweep.plan.estimate import Estimator
 from petscsweep.plan.fit import within
@@ -74,7 +75,7 @@ class Runner:
                 self._loop(request, plan, detach, script_of or self.scripts.render)
         finally:
             self.reader.save()
-        if (detach or self.room) and any(self.snapshot.result(cell).missing for cell in request.cells):
+        if (detach or self.room) and has_runs_to_come(self.snapshot.results, (cell.digest for cell in request.cells)):
             if request.again:  # the same command carries it on
                 self.folder.detached_mark.touch()
         elif request.again or len(request.cells) == len(self.manifest.cells):

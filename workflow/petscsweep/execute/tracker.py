@@ -33,11 +33,11 @@ _FAILS_THE_RUN = {
 class Tracker:
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
         self.folder, self.scheduler, self.here = folder, scheduler_of(manifest)(), Here()
-        records = all_jobs(folder)
-        self.jobs = [job for job in records if job.is_open() or self._is_on_its_way(job)]
-        self.written = [job for job in records if job.is_only_written()]
-        self.has_any = bool(records)
-        self.has_unfinished_script = any(job.ending() not in (None, JobState.FINISHED) for job in records)
+        endings = [(job, job.ending()) for job in all_jobs(folder)]
+        self.jobs = [job for job, ending in endings if (self._is_on_its_way(job, ending) if ending else job.is_open())]
+        self.written = [job for job, ending in endings if not ending and job.is_only_written()]
+        self.has_any = bool(endings)
+        self.has_unfinished_script = any(ending not in (None, JobState.FINISHED) for _, ending in endings)
         self.has_asked = False
         self.listed: dict[str, Listed] = {}  # by job name, at the last answer
         self.seen_alive: set[str] = set()
@@ -102,9 +102,9 @@ class Tracker:
     def _is_queued(self, job: JobRecord) -> bool:
         return self.scheduler.has_queue and not job.runs_here
 
-    def _is_on_its_way(self, job: JobRecord) -> bool:
+    def _is_on_its_way(self, job: JobRecord, ending: JobState) -> bool:
         """It has finished just now, and some of its files have yet to show."""
-        is_recent = self.scheduler.has_queue and job.ending() is JobState.FINISHED and job.age() < FILE_SYSTEM_LAG
+        is_recent = self.scheduler.has_queue and ending is JobState.FINISHED and job.age() < FILE_SYSTEM_LAG
         return is_recent and not job.has_arrived(self.folder)
 
     # ---- What the scheduler says ----

@@ -16,7 +16,7 @@ from petscsweep.measure.cache import Cache, CacheEntry
 from petscsweep.measure.choice import Choice, Outline, choose, merge, timed_by
 from petscsweep.measure.event_rows import event_rows
 from petscsweep.measure.freshness import Freshness
-from petscsweep.measure.results import Annex, CellResult
+from petscsweep.measure.results import Annex, CellResult, has_runs_to_come
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import DIGEST_LENGTH, Cell, Manifest, Metric
 from petscsweep.model.states import Outcome
@@ -100,7 +100,7 @@ class Reader:
         """One that was killed is unfinished until its command is given again. One that detached ends with its runs."""
         rerun = self.folder.read_rerun()
         if rerun and self.folder.detached_mark.exists():
-            return rerun if any(results[digest].missing for digest in rerun.keys() & results.keys()) else {}
+            return rerun if has_runs_to_come(results, rerun) else {}
         return rerun
 
     def forget(self, digests: Iterable[str]) -> None:

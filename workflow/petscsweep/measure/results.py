@@ -1,5 +1,7 @@
 """What a cell's raw files come to."""
 
+from collections.abc import Iterable, Mapping
+
 import msgspec
 from msgspec import Raw, Struct
 
@@ -107,3 +109,8 @@ class CellResult(Struct, frozen=True, array_like=True, gc=False):
     def next_attempt(self, cell: Cell) -> "CellResult":
         missing = run_names_of(self.attempt + 1, cell.repeats, cell.kernel_run)
         return CellResult(Outcome.OPEN, self.attempt + 1, self.attempts, missing, self.length)
+
+
+def has_runs_to_come(results: Mapping[str, CellResult], digests: Iterable[str]) -> bool:
+    """The study may have lost some of these cells."""
+    return any(results[digest].missing for digest in digests if digest in results)

@@ -1,4 +1,4 @@
-"""What a planner is asked and what it answers, and the planner of a full sweep."""
+"""What a planner is asked and what it answers, and the planners of a full sweep and of a smoke test."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from math import inf
 
 from msgspec.structs import replace
 
+from petscsweep.measure.results import has_runs_to_come
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import Cell
 from petscsweep.model.states import Outcome, Status
@@ -49,7 +50,7 @@ def plan_smoke(study: Study, snapshot: Snapshot, request: Request) -> JobPlan:
 def _plan(study: Study, snapshot: Snapshot, request: Request, *, is_trial: bool) -> JobPlan:
     # A rerun that was killed or is still under way is carried on, not started over.
     taken = snapshot.rerun.keys()
-    is_resumed = taken == request.again or (taken < request.again and _is_under_way(snapshot))
+    is_resumed = taken == request.again or (taken < request.again and has_runs_to_come(snapshot.results, taken))
     resumed = snapshot.rerun if is_resumed else {}
     new_attempts, unfinished = {}, []
     for cell in request.cells:
@@ -72,12 +73,7 @@ def _plan(study: Study, snapshot: Snapshot, request: Request, *, is_trial: bool)
     return JobPlan(jobs, new_attempts, bool(jobs) or any(cell.digest in snapshot.job_of for cell in request.cells))
 
 
-def _is_under_way(snapshot: Snapshot) -> bool:
-    """Whether an earlier rerun has runs to come."""
-    return any(snapshot.results[digest].missing for digest in snapshot.rerun.keys() & snapshot.results.keys())
-
-
 def failed_cells(snapshot: Snapshot, cells: Sequence[Cell]) -> list[Cell]:
     """Also those that an unfinished rerun has taken on, so that it is carried on."""
-    taken = snapshot.rerun if _is_under_way(snapshot) else {}
+    taken = snapshot.rerun if has_runs_to_come(snapshot.results, snapshot.rerun) else {}
     return [cell for cell in cells if cell.digest in taken or snapshot.result(cell).outcome is Outcome.FAILED]

@@ -6,9 +6,10 @@ from typing import Any
 
 from petscsweep.errors import UserError
 from petscsweep.model.cells import Value, as_text
+from petscsweep.text import seconds_in
 
 _SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_CLOCK = re.compile(r"(?:(\d+)-)?(\d+):([0-5]?\d):([0-5]?\d)")
+_CLOCK = re.compile(r"(?:\d+-)?\d+:[0-5]?\d:[0-5]?\d")
 _PART = re.compile(r"(\d{1,9}(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*")
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
@@ -23,8 +24,9 @@ def switch(value: Value) -> bool:
 
 def duration(value: Value) -> int:
     text = as_text(value).strip().lower()
-    if clock := _CLOCK.fullmatch(text):
-        total = sum(float(part or 0) * unit for part, unit in zip(clock.groups(), _SECONDS.values(), strict=True))
+    total: float
+    if _CLOCK.fullmatch(text):
+        total = seconds_in(text) or 0
     elif text and not _PART.sub("", text):
         total = sum(float(number) * _SECONDS[unit[0]] for number, unit in _PART.findall(text))
     else:

@@ -13,6 +13,7 @@ import traceback
 from typing import Iterator, List, Optional, Set
 
 from contents import Hashes, Outputs
+from run_folder import stock
 from run_record import CHANGED, Run
 
 
@@ -28,6 +29,8 @@ class Recorder:
         """The hash of the command's own file, an option for the launcher and its place, then options for PETSc."""
         self.run = None
         self.run = Run(self.hashes, self.outputs, stem, json.loads(about), code, list(line))
+        if self.run.about.get("own_folder"):
+            stock(self.run)
         label, place = self.run.label_option() or "-", str(self.run.label_place())
         answer = [self.run.binary or "-", label, place, *self.run.watch_options()]
         self.started = time.monotonic()
@@ -71,6 +74,8 @@ def questions() -> Iterator[List[str]]:
 def main(results: str, workdir: str) -> None:
     recorder = Recorder(results, workdir)
     for question, *words in questions():
+        if question == "stop":
+            return
         try:
             answer = recorder.before(*words) if question == "before" else recorder.after(*words)
         except Exception:

@@ -81,7 +81,7 @@ class Run:
         here = os.getcwd()  # a setup line may have left the study's folder
         for path, kind in self.survey.kinds.items():
             name = portable(os.path.join(here, path), self.workdir)
-            if not path.startswith(HERE + "/") and (name not in files or kind != FILE):
+            if not path.startswith((HERE + "/", self.stem + "/")) and (name not in files or kind != FILE):
                 files[name] = path, MENTIONED if kind == FILE and path in self.mentioned else kind
         return files
 
@@ -171,12 +171,14 @@ class Run:
         """A file that changed during the run may instead be an input that the user edited."""
         if name not in self.existing or self.outputs.was_written(self.about["case"], name):
             return True
-        follows_option = re.search(_OUTPUT_OPTION + re.escape(os.path.basename(name)), " ".join(self.survey.texts))
-        if follows_option or _OUTPUT_NAME.search(name):
+        if self.follows_output_option(name) or is_named_like_output(name):
             return True
         # Fixed names are mostly those of outputs, unless the repeat before left this one as it was.
         before = self.hashes_in_last_repeat().get(name)
         return before == CHANGED or (before is None and kind == MENTIONED)
+
+    def follows_output_option(self, name: str) -> bool:
+        return bool(re.search(_OUTPUT_OPTION + re.escape(os.path.basename(name)), " ".join(self.survey.texts)))
 
     def hashes_in_last_repeat(self) -> Dict[str, str]:
         infos = sorted(glob(escape(os.path.dirname(self.stem)) + "/*.info"), key=os.path.getmtime)
@@ -204,6 +206,10 @@ class Run:
             "inputs": {pattern: [name for name in names if name in files] for pattern, names in matches.items()},
             "files": files,
         }
+
+
+def is_named_like_output(name: str) -> bool:
+    return bool(_OUTPUT_NAME.search(name))
 
 
 @lru_cache(maxsize=None)

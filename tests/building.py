@@ -52,7 +52,7 @@ def compile_c(petsc, source, target, *flags):
     subprocess.run(command, input=source, text=True, check=True)
 
 
-def build_tutorials(petsc, folder):
+def build_tutorials(petsc, folder, names=TUTORIALS):
     require(shutil.which("cc"), "a C compiler, cc")
     header = (petsc.parent / "include/petscversion.h").read_text()
     version = ".".join(re.findall(r"#define PETSC_VERSION_(?:MAJOR|MINOR|SUBMINOR) +(\d+)", header))
@@ -60,7 +60,7 @@ def build_tutorials(petsc, folder):
     if not archive.exists():
         download = ["download", "-q", "--no-deps", "--no-binary", "petsc", "-d", archive.parent, f"petsc=={version}"]
         subprocess.run([sys.executable, "-m", "pip", *download], check=True)
-    places = {name: Path(f"petsc-{version}/src/{path}.c") for name, path in TUTORIALS.items()}
+    places = {name: Path(f"petsc-{version}/src/{TUTORIALS[name]}.c") for name in names}
     wanted = tuple({f"{place.parent}/" for place in places.values()})
     with tarfile.open(archive) as sources:
         code = (member for member in sources if member.name.startswith(wanted) and member.name.endswith((".c", ".h")))

@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from building import build_tutorials
 from petscsweep.machines import environment
 from petscsweep.paths import PACKAGE
 from support import SHARED_LOGS, Workspace, require
@@ -10,7 +11,14 @@ from support import SHARED_LOGS, Workspace, require
 # Tests share the cores, and MPICH's busy waiting would turn seconds into minutes.
 os.environ |= {"MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "10"}
 # The longest go first, so that no worker is left alone with them at the end.
-SLOW_FILES = ("test_schedulers.py", "test_install.py", "test_slurm.py", "test_tutorials.py", "test_faults.py")
+SLOW_FILES = (
+    "test_schedulers.py",
+    "test_install.py",
+    "test_slurm.py",
+    "test_tutorials.py",
+    "test_faults.py",
+    "test_search.py",
+)
 
 
 def pytest_sessionstart():
@@ -39,6 +47,14 @@ def petsc():
     """The bin folder of the real PETSc and MPICH that the local site installs."""
     environment.install()
     return environment.prefix() / "bin"
+
+
+@pytest.fixture(scope="session")
+def tutorials(petsc, tmp_path_factory):
+    """For the tests of the xdist group "tutorials", so that one worker builds them."""
+    folder = tmp_path_factory.mktemp("tutorials")
+    build_tutorials(petsc, folder)
+    return folder
 
 
 @pytest.fixture

@@ -1,12 +1,14 @@
 """What is particular to Slurm, on a real one with fake GPUs. test_schedulers.py has what all schedulers share."""
 
+import os
 import shutil
+import signal
 import sys
 import time
 
 import pytest
 
-from building import SOLVER, compile_c
+from building import SOLVER, build_tutorials, compile_c
 from clusters import cluster_of, gpu_loads, ranks_of, sandbox
 from support import PROGRAM, wait_until
 
@@ -318,3 +320,52 @@ def test_jobs_of_cells_that_the_study_has_lost_are_named(work, site):
         work.behaving(how, site=site | {"submit_args": ["--hold"]})
         said = work.run("--detach").err
     assert "no longer has any cell of job001-n1." in said and "job001-n1" in work("status", "study.yaml").err
+
+
+def test_a_search_decides_inside_its_job_and_outlives_kills(work, cluster, site, petsc):
+    build_tutorials(petsc, work.path, ["ksp2"])
+    sweep = {"ranks": 2, "-ksp_type": ["cg", "gmres"], "-pc_type": ["jacobi", "bjacobi", "gamg", "hypre"]}
+    search = {"over": ["-ksp_type", "-pc_type"], "budget": "4m"}
+    work.study(
+        site=site, repeats=2, cases={"app": {"command": "./ksp2 -m 150 -n 150", "sweep": sweep, "search": search}}
+    )
+
+    def started():
+        return sorted(work.results.glob("cells/*/*.info"))
+
+    controller = work.start("run", "study.yaml")
+    wait_until(started)
+    os.killpg(controller.pid, signal.SIGKILL)
+    wait_until(lambda: len(started()) >= 4)  # with nothing on the login node
+    cluster.cancel_all()
+    before = {path: path.read_text() for path in started() if path.read_text().endswith("exit 0\n")}
+    assert "Gain over the defaults" in work.run().out
+    rows = work.table()
+    assert len(rows) == 9 and {row["status"] for row in rows} <= {"done", "outrun"} and len(cluster.submitted()) == 2
+    assert [row["runs"] for row in rows if row["best"] == "true"] == ["2"]
+    assert before and all(path.read_text() == text for path, text in before.items())
+    assert len([path for path in started() if "try" in path.name]) <= 1
+
+
+def test_a_search_in_the_present_allocation(work, cluster, site):
+    solver = [sys.executable, PROGRAM[1].replace("program.py", "solver.py")]
+    case = {"command": solver, "sweep": {"nodes": [1, 2], "-pc_type": ["takes0.1", "takes99"]}}
+    work.study(site=site, repeats=1, cases={"app": case | {"search": {"over": "-pc_type", "budget": "2m"}}})
+    assert "Left pending as too large" in cluster.inside("petscsweep run study.yaml --here", nodes=1)
+    assert [(row["nodes"], row["pc_type"]) for row in work.table() if row["best"] == "true"] == [("1", "takes0.1")]
+    assert len(cluster.submitted()) == 1
+
+
+def test_two_builds_and_standard_input_share_one_job(work, cluster, site, petsc):
+    say = 'char word[9] = ""; if (!rank && scanf("%8s", word)) printf("%s %s\\n", word, getenv("FLAVOUR"))'
+    compile_c(petsc, SOLVER, work.path / "app", f"-DBEFORE={say}", "-DAFTER=")
+    (work.path / "in.txt").write_text("hello\n")
+    builds = {name: {"setup": f"export FLAVOUR={name}"} for name in ("old", "new")}
+    case = {"command": "./app", "stdin": "in.txt", "workdir": "per-run", "sweep": {"ranks": 2, "build": list(builds)}}
+    work.study(site=site, repeats=1, builds=builds, cases={"app": case})
+    work.run()
+    for row in work.table():
+        assert (
+            f"hello {row['axis_build']}\n" in (work.results / "cells" / row["cell"] / "attempt1-run1.out").read_text()
+        )
+    assert len(cluster.submitted()) == 1

@@ -140,7 +140,6 @@ def test_a_study_as_people_save_it(load, saved):
         ("# Größe\n".encode("latin-1") + CLEAN.encode(), "s.yaml:1: not UTF-8"),
         ("", "is empty"),
         ("```yaml\n" + CLEAN, "Markdown fence"),
-        (CLEAN.replace("frontier", "FRONTIER"), "did you mean frontier"),
         ("- a list", "expected a study"),
         (CLEAN + "---\n" + CLEAN, "several YAML documents"),
         ("name: ../../elsewhere\n" + CLEAN, "cannot name a folder"),

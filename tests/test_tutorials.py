@@ -5,17 +5,8 @@ from statistics import median
 
 import pytest
 
-from building import build_tutorials
-
 pytestmark = pytest.mark.xdist_group("tutorials")  # one worker builds them
 LINEAR = ("PCSetUp", "KSPSolve")
-
-
-@pytest.fixture(scope="session")
-def tutorials(petsc, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tutorials")
-    build_tutorials(petsc, folder)
-    return folder
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from petscsweep.analysis.diagnose import diagnose
 from petscsweep.analysis.rows import Row
 from petscsweep.analysis.study import Analysis
 from petscsweep.errors import UserError
-from petscsweep.locate import find_results
+from petscsweep.locate import find_attempts
 from petscsweep.logs.read import read_file
 from petscsweep.logs.records import Event, Report, Stage
 from petscsweep.measure.event_rows import EVENT_COLUMNS, run_columns
@@ -108,10 +108,10 @@ def load_results(
     attempt: int | None = None,
 ) -> Results:
     """By name in results/, by the path of a results folder, or by study file. Several stages or events are added."""
-    folder, manifest = find_results(os.fspath(name))
+    folder, manifest, named = find_attempts(os.fspath(name))
     stage_names, event_names = ([names] if isinstance(names, str) else names or () for names in (stage, event))
     metrics = dict.fromkeys(manifest.cases, Metric.of(stage_names, event_names)) if stage or event else None
-    reader = Reader(folder, manifest, metrics, attempt)
+    reader = Reader(folder, manifest, metrics, attempt or named)
     return Results(reader, Outputs.read(reader).analysis)
 
 

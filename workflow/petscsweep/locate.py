@@ -12,6 +12,9 @@ from petscsweep.files import list_folder, read_text, write_file
 from petscsweep.model.cells import DIGEST_LENGTH, Cell, Manifest
 from petscsweep.paths import DEMO, RESULTS, STUDIES, cache_folder
 from petscsweep.store.folder import Folder
+from petscsweep.store.jobs import search_entries
+from petscsweep.store.labels import read_labels
+from petscsweep.store.search import with_cells
 from petscsweep.text import digest_of
 
 if TYPE_CHECKING:
@@ -41,7 +44,7 @@ def find_results(argument: str | None) -> tuple[Folder, Manifest]:
     if argument is not None and not Path(argument).is_file():
         for folder in (Folder(RESULTS / argument), Folder(Path(argument))):
             if folder.manifest_file.exists():
-                return folder, folder.read_manifest()
+                return folder, _with_later_candidates(folder.read_manifest(), folder)
     from petscsweep.study.load import load_study
 
     try:
@@ -54,6 +57,20 @@ def find_results(argument: str | None) -> tuple[Folder, Manifest]:
     study = load_study(path)
     folder = folder_of(study)
     return folder, manifest_of(study, folder)
+
+
+def find_attempts(argument: str | None) -> tuple[Folder, Manifest, int | dict[str, int] | None]:
+    """For NAME@LABEL, also the attempts that have that label, and for NAME@NUMBER that number."""
+    name, _, text = (argument or "").rpartition("@")
+    if not (argument and name and text) or Path(argument).exists() or (RESULTS / argument).exists():
+        return *find_results(argument), None
+    folder, manifest = find_results(name)
+    labels = read_labels(folder)
+    if text in labels:
+        return folder, manifest, labels[text]
+    if text.isdecimal() and 0 < int(text) < 10**9:
+        return folder, manifest, int(text)
+    raise UserError(f"{name} has no label {text!r}; {suggest(text, labels)}")
 
 
 def folder_of(study: "Study") -> Folder:
@@ -93,7 +110,25 @@ def manifest_of(study: "Study", folder: Folder) -> Manifest:
     stored = folder.earlier_manifest()
     manifest = msgspec.structs.replace(study.manifest(stored), study=folder.way_to(study.path))
     folder.check_holds(stored, manifest)
-    return manifest
+    return with_candidates(study, manifest, folder)
+
+
+def with_candidates(study: "Study", manifest: Manifest, folder: Folder) -> Manifest:
+    """Those that the study's searches have tried, and that it still allows."""
+    if not manifest.has_search:
+        return manifest
+    known = {cell.digest for cell in manifest.cells}
+    tried = {entry.cell.digest: entry.cell for entry in search_entries(folder) if entry.cell.digest not in known}
+    renewed = (study.cases[cell.case].renewed(cell) for cell in tried.values() if cell.case in study.cases)
+    return with_cells(manifest, filter(None, renewed))
+
+
+def _with_later_candidates(manifest: Manifest, folder: Folder) -> Manifest:
+    """Those that jobs have tried since the manifest was stored."""
+    if not manifest.has_search:
+        return manifest
+    marks = {(label, case.search.mark) for label, case in manifest.cases.items() if case.search}
+    return with_cells(manifest, (e.cell for e in search_entries(folder) if (e.cell.case, e.mark) in marks))
 
 
 def find_cell(name: str, cells: list[Cell]) -> Cell:

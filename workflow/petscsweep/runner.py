@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -16,9 +17,10 @@ from petscsweep.execute.preflight import check_submission, present_room
 from petscsweep.execute.script import ScriptWriter, ticket_of
 from petscsweep.execute.tracker import Tracker
 from petscsweep.files import write_file
-from petscsweep.locate import folder_of, manifest_of, remember_folder
+from petscsweep.locate import folder_of, manifest_of, remember_folder, with_candidates
 from petscsweep.measure.reader import Reader
 from petscsweep.measure.results import has_runs_to_come
+from petscsweep.model.states import Outcome
 from petscsweep.plan.cost import state_cost
 from petscsweep.plan.estimate import Estimator
 from petscsweep.plan.fit import within
@@ -26,9 +28,13 @@ from petscsweep.plan.packing import Job
 from petscsweep.plan.planner import JobPlan, Planner, Request, plan_sweep
 from petscsweep.plan.summary import summary
 from petscsweep.store.jobs import JobRecord, last_job_number
+from petscsweep.store.labels import add_to_label, read_labels
 from petscsweep.store.runs import attempt_mark
 from petscsweep.study.load import Study
 from petscsweep.text import digest_of
+
+if TYPE_CHECKING:
+    from petscsweep.execute.controller import Controller
 
 
 class Runner:
@@ -47,10 +53,10 @@ class Runner:
             self.tracker.look_once(search=True)
         self.room = present_room(self.tracker.scheduler, study.site) if here and study.site.has_queue else None
         self.study = within(study, self.room) if self.room else study
-        self.planner, self.commands = planner, Commands(self.study)
+        self.planner, self.commands = planner, Commands(self.study, self.folder)
         self.reader = Reader(self.folder, self.manifest)
         self.snapshot = self.reader.snapshot(self.tracker.jobs)
-        self.scripts = ScriptWriter(self.commands, self.folder, self.snapshot, self.room)
+        self.scripts = ScriptWriter(self.commands, self.snapshot, self.room)
         self.unsubmitted = 0  # jobs for which a detached launch found no room in the queue
         self.has_failed_job = False
 
@@ -61,10 +67,11 @@ class Runner:
         self, request: Request, plan: JobPlan, *, detach: bool = False, script_of: Callable[[Job], str] | None = None
     ) -> None:
         """Leaves `snapshot` up to date, even after an error."""
-        inputs = Inputs(self.commands, self.folder, plan.jobs)
+        inputs = Inputs(self.commands, [*plan.jobs, *plan.later])
         inputs.check()
+        self._check_label(request, plan)
         if plan.has_work:
-            check_submission(self.study, self.tracker, plan.jobs)
+            check_submission(self.study, self.tracker, [*plan.jobs, *plan.later])
         self._take_folder()
         print(summary(self.study, self.snapshot, request, plan), file=sys.stderr)
         try:
@@ -72,7 +79,9 @@ class Runner:
                 self.reader.save()  # so that the jobs find the hashes that the snapshot took
                 inputs.prepare()
                 self._open_attempts(request, plan)
+                self._give_label(request)
                 self._loop(request, plan, detach, script_of or self.scripts.render)
+            self._give_label(request)  # also to what a search has added
         finally:
             self.reader.save()
         if (detach or self.room) and has_runs_to_come(self.snapshot.results, (cell.digest for cell in request.cells)):
@@ -101,6 +110,24 @@ class Runner:
         self.folder.write_manifest(self.manifest)
         remember_folder(self.study, self.folder)
 
+    def _check_label(self, request: Request, plan: JobPlan) -> None:
+        """A label that moved would no longer lead to the runs that it was given for."""
+        named = read_labels(self.folder).get(request.label, {}) if request.label else {}
+        for cell in (cell for cell in request.cells if cell.digest in named):
+            result = self.snapshot.result(cell)
+            is_renewed = cell.digest in plan.new_attempts or (cell.digest in self.snapshot.stale and cell.searched)
+            if named[cell.digest] < result.attempt or (is_renewed and result.outcome is Outcome.DONE):
+                raise UserError(
+                    f"--label: {request.label} names attempt {named[cell.digest]} of {cell.id} already; choose another"
+                )
+
+    def _give_label(self, request: Request) -> None:
+        if request.label:
+            cells = (cell for cell in request.with_candidates(self.manifest) if cell.digest not in self.snapshot.stale)
+            add_to_label(
+                self.folder, request.label, {cell.digest: self.snapshot.result(cell).attempt for cell in cells}
+            )
+
     def _open_attempts(self, request: Request, plan: JobPlan) -> None:
         if request.again:
             results = self.snapshot.results
@@ -116,21 +143,19 @@ class Runner:
         from petscsweep.execute.controller import Controller
         from petscsweep.execute.progress import Progress
 
-        progress = Progress(request.cells, Estimator(self.study, self.snapshot), self.reader.look_at)
+        progress = Progress(request, Estimator(self.study, self.snapshot), self.reader.look_at)
         controller = Controller(self.study.site, self.tracker, progress, script_of, here=bool(self.room))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._leave)
-        last_number = self.snapshot.last_job_number
+        last_number, stale_before = self.snapshot.last_job_number, self._stale_attempts()
         try:
             while (ended := controller.advance(plan.jobs, detach=detach)) is not None:
                 last_number += len(plan.jobs)
                 self._look_again(ended)
-                taken = controller.held.union(*(job.digests for job in controller.waiting))
-                # Cells that have gone stale meanwhile are left, or a program that keeps changing would run for ever.
-                rest = Request([cell for cell in request.cells if cell.digest not in taken], keep_stale=True)
+                rest = self._rest(request, controller, stale_before)
                 plan = self.planner(self.study, replace(self.snapshot, last_job_number=last_number), rest)
                 if plan.jobs:
-                    progress.say(f"Still to do: {state_cost(self.study, plan.jobs)}")
+                    progress.say(f"Still to do: {state_cost(self.study, [*plan.jobs, *plan.later])}")
             self.unsubmitted, self.has_failed_job = len(controller.waiting), controller.has_failed
         finally:
             progress.close()
@@ -139,8 +164,23 @@ class Runner:
             if self.tracker.jobs:  # their runs may have ended since the last snapshot
                 self._look_again(digest for digest, result in self.snapshot.results.items() if result.missing)
 
+    def _stale_attempts(self) -> set[tuple[str, int]]:
+        return {(digest, self.snapshot.results[digest].attempt) for digest in self.snapshot.stale}
+
+    def _rest(self, request: Request, controller: "Controller", stale_before: set[tuple[str, int]]) -> Request:
+        """Cells that have gone stale meanwhile are left, or a program that keeps changing would run for ever."""
+        taken = controller.held.union(*(job.digests for job in controller.waiting))
+        gone_stale = {digest for digest, _ in self._stale_attempts() - stale_before}
+        halted = {cell.case for cell in self.manifest.cells if cell.searched and cell.digest in gone_stale}
+        halted |= {job.search.case for job in controller.waiting if job.search}
+        cells = [cell for cell in request.cells if cell.digest not in taken and cell.case not in halted]
+        return replace(request, cells=cells, again=frozenset(), renews_stale=False)
+
     def _look_again(self, digests: Iterable[str]) -> None:
         self.reader.forget(digests)
+        if self.manifest.has_search:
+            self.manifest = self.reader.manifest = with_candidates(self.study, self.manifest, self.folder)
+            self.reader.forget(cell.digest for cell in self.manifest.cells if cell.searched)
         self.snapshot = self.reader.snapshot(self.tracker.jobs)
 
     def _leave(self, number: int, _frame: object) -> None:

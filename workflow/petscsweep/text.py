@@ -27,6 +27,10 @@ def clock(seconds: int) -> str:
     return f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
 
 
+def about_seconds(seconds: float) -> str:
+    return f"{max(seconds, 1):.0f} s" if seconds < 100 else clock(round(seconds))
+
+
 def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}" if number == 1 else f"{number:,} {thing}s"
 

@@ -10,10 +10,12 @@ from petscsweep.analysis.best import Contest, contests
 from petscsweep.analysis.latency import Fit, fit_latency
 from petscsweep.analysis.rows import Row, group, make_row, varying_axes
 from petscsweep.analysis.scaling import relate
+from petscsweep.analysis.search import SearchResult
 from petscsweep.measure.results import Kernel
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import SIZE_AXES, Cell, as_text
 from petscsweep.model.options import is_layout
+from petscsweep.plan.standings import standings
 from petscsweep.store.ingredients import vintages
 
 
@@ -42,10 +44,25 @@ class Analysis:
         self.manifest = snapshot.manifest
         self.rows = _rows_of(snapshot)
         relate(self.rows)
-        self.contests = {rows[0].cell.case: contests(rows) for rows in group(self.rows, lambda row: row.cell.case)}
+        searched = {row.cell.digest: row for row in self.rows if row.cell.searched}
+        self.searches = [
+            SearchResult(own, searched) for case in self.manifest.cases for own in standings(snapshot, case)
+        ]
+        self.contests = {
+            rows[0].cell.case: self._contests(rows) for rows in group(self.rows, lambda row: row.cell.case)
+        }
         for contest in (contest for own in self.contests.values() for contest in own):
             for row in (*(entry.row for entry in contest.ranking), *contest.left_out):
                 row.best = contest.is_decided and row is contest.winner.row
+
+    def searches_in(self, rows: list[Row]) -> list[SearchResult]:
+        digests = {row.cell.digest for row in rows if row.cell.searched}
+        return [own for own in self.searches if any(trial.cell.digest in digests for trial in own.standing.all_trials)]
+
+    def _contests(self, rows: list[Row]) -> list[Contest]:
+        return (
+            [own.contest() for own in self.searches_in(rows) if own.ranking] if rows[0].case.search else contests(rows)
+        )
 
     def only(self, cells: Sequence[Cell]) -> "Analysis":
         """With fewer rows. Their baselines stay those of the whole study."""
@@ -107,7 +124,7 @@ class Analysis:
         """The contests among these rows of one case."""
         label = rows[0].cell.case
         is_whole_case = len(rows) == sum(cell.case == label for cell in self.manifest.cells)
-        return self.contests[label] if is_whole_case else contests(rows)
+        return self.contests[label] if is_whole_case else self._contests(rows)
 
 
 def _rows_of(snapshot: Snapshot) -> list[Row]:

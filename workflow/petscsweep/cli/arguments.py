@@ -52,10 +52,10 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     )
     init.add_argument("file", nargs="?", default="study.yaml", metavar="FILE", help="default: study.yaml")
     start = init.add_mutually_exclusive_group()
-    start.add_argument("--site", default="local", help="a bundled site (default: local)")
+    start.add_argument("--site", type=str.lower, default="local", help="a bundled site (default: local)")
     start.add_argument("--example", metavar="NAME", help="copy a bundled study instead")
     sites = command("sites", "starting:sites", "list the bundled sites, or print one", "", "frontier", "--detect")
-    sites.add_argument("name", nargs="?", metavar="NAME")
+    sites.add_argument("name", nargs="?", type=str.lower, metavar="NAME")
     sites.add_argument("--detect", action="store_true", help="print a site file from what Slurm, PBS or Flux says")
     sites.add_argument("--queue", type=_word, help="with --detect: describe the nodes of this queue")
 
@@ -95,6 +95,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     rerun.add_argument("--failed", action="store_true", help="only cells that failed")
     for sub in (run, rerun):
         sub.add_argument("-n", "--dry-run", action="store_true", help="show what would be launched")
+        sub.add_argument("--label", metavar="TEXT", help="name these runs, for `compare NAME@TEXT`")
         way = sub.add_mutually_exclusive_group()
         way.add_argument("--detach", action="store_true", help="submit and return; `run` later collects the results")
         way.add_argument("--here", action="store_true", help="run in the allocation that this shell is in")
@@ -119,7 +120,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     )
     view = table.add_mutually_exclusive_group()
     view.add_argument(
-        "--view", choices=("scaling", "static", "kernels", "latency", "best", "findings"), default="scaling"
+        "--view", choices=("scaling", "static", "kernels", "latency", "best", "search", "findings"), default="scaling"
     )
     view.add_argument("--pivot", nargs=2, metavar=("DOWN", "ACROSS"), help="one value over two axes")
     table.add_argument("--value", default="time", metavar="COLUMN", help="what --pivot shows (default: time)")
@@ -135,10 +136,13 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
         "the change from A to B, with its uncertainty",
         "before after --fail-above 10%",
         "demo@1 demo@2",
+        "study@monday study@tuesday",
         "old.log new.log",
     )
     for side in ("a", "b"):
-        compare.add_argument(side, metavar=side.upper(), help="a study or results name, NAME@ATTEMPT, or a log")
+        compare.add_argument(
+            side, metavar=side.upper(), help="a study or results name, NAME@LABEL, NAME@ATTEMPT, or a log"
+        )
     compare.add_argument("--where", metavar="EXPR", help="only the cells that match")
     compare.add_argument(
         "--fail-above", type=_percent, metavar="PERCENT", help="exit 1 if a cell is slower by more than this"

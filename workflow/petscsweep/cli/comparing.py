@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-import re
 import sys
 from argparse import Namespace
 from collections import defaultdict
@@ -15,7 +14,7 @@ from petscsweep.analysis.samples import Sample, repeats_in_log, sample_of_log, s
 from petscsweep.api import read_log
 from petscsweep.cli.arguments import metric_of
 from petscsweep.errors import UserError
-from petscsweep.locate import find_results
+from petscsweep.locate import find_attempts
 from petscsweep.measure.choice import Outline, merge
 from petscsweep.measure.reader import Reader
 from petscsweep.model.cells import Metric
@@ -43,9 +42,7 @@ class _LogSide:
 
 class _StudySide:
     def __init__(self, name: str, where: str | None) -> None:
-        pinned = None if Path(name).exists() else re.fullmatch(r"(.+)@([1-9]\d{0,8})", name)
-        self.folder, self.manifest = find_results(pinned[1] if pinned else name)
-        self.attempt = int(pinned[2]) if pinned else None
+        self.folder, self.manifest, self.attempt = find_attempts(name)
         self.cells = select(self.manifest.cells, where)
         self.metrics = {cell.case: self.manifest.cases[cell.case].metric for cell in self.cells}
 
@@ -59,7 +56,7 @@ class _StudySide:
         is_alike = outlines.items() <= self.snapshot.outlines.items()
         snapshot = self.snapshot if is_alike else self.reader.snapshot(outlines=outlines)
         # A cell that was not rerun has no later attempt.
-        cells = (cell for cell in self.cells if snapshot.result(cell).attempts >= (self.attempt or 0))
+        cells = (cell for cell in self.cells if snapshot.result(cell).attempts >= (self.reader.attempt_of(cell) or 0))
         return list(samples_of_study(snapshot, cells, lambda cell: self.reader.read_attempt(cell).counted))
 
 

@@ -16,8 +16,12 @@ def what_fits(runner: Runner, room: Room, request: Request) -> Request:
     """Cells that are in the queue are not waited for, since the allocation would stand idle."""
     snapshot, ours = runner.snapshot, {job.name for job in runner.tracker.jobs if job.runs_here}
     free = [cell for cell in request.cells if snapshot.job_of.get(cell.digest) in (None, *ours)]
-    is_due = {digest for job in runner.plan(replace(request, cells=free)).jobs for digest in job.digests}
-    too_large = {cell.digest for cell in free if cell.digest in is_due and not fits_in(room, runner.study, cell)}
+    plan = runner.plan(replace(request, cells=free))
+    is_due, too_large = set(), set()
+    for job in (*plan.jobs, *plan.later):
+        is_due |= job.digests
+        misfits = {cell.digest for cell in job.cells if not fits_in(room, runner.study, cell)}
+        too_large |= job.digests if misfits and job.search else misfits
     held = [counted(room.nodes, "node")]
     if not runner.study.site.exclusive and room.cores_per_node is not None:
         held.append(f"{counted(room.cores_per_node, 'core')} and {counted(room.gpus_per_node or 0, 'GPU')} on each")
@@ -43,7 +47,7 @@ def _size(layout: Layout) -> tuple[int, int, int]:
 
 def what_was_reached(runner: Runner, request: Request) -> Request:
     """A cell for which no time was left has not failed."""
-    reached = [cell for cell in request.cells if runner.snapshot.status(cell) is not Status.PENDING]
+    reached = [cell for cell in request.cells if cell.searched or runner.snapshot.status(cell) is not Status.PENDING]
     if left := len(request.cells) - len(reached):
         print(f"{counted(left, 'cell')} did not fit in the time that was left; another `run` takes them up")
     return replace(request, cells=reached)

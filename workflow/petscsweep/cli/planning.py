@@ -4,11 +4,10 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from petscsweep.cli.running import open_study
+from petscsweep.cli.running import open_request
 from petscsweep.files import write_file
 from petscsweep.model.cells import Cell
 from petscsweep.plan.packing import Job
-from petscsweep.plan.planner import Request
 from petscsweep.plan.summary import summary
 from petscsweep.report.formats import as_json
 from petscsweep.runner import Runner
@@ -16,9 +15,8 @@ from petscsweep.text import clock, joined
 
 
 def plan(arguments: Namespace) -> int:
-    runner, cells = open_study(arguments, dry_run=not arguments.write)
-    request = Request(cells, keep_stale=arguments.keep_stale)
-    planned = runner.plan(request)
+    runner, request = open_request(arguments, dry_run=not arguments.write)
+    planned, cells = runner.plan(request), list(request.cells)
     if arguments.write and planned.jobs:
         runner.reserve(planned.jobs)
         for job in planned.jobs:
@@ -33,10 +31,11 @@ def plan(arguments: Namespace) -> int:
         print("`petscsweep status` asks the scheduler if the submitted jobs have ended")
     for job in planned.jobs:
         size = f"{job.nodes} node(s) for up to {clock(job.wall_time)}, " if has_queue else ""
-        heading = f"{job.name}: {size}{len(job.work):,} cell(s)"
+        content = f"a search of {job.search.case}" if job.search else f"{len(job.work):,} cell(s)"
+        heading = f"{job.name}: {size}{content}"
         print(heading if arguments.write else f"\n{heading}\n{runner.commands.launch_lines(job)}")
     if not arguments.write:
-        _print_others(runner, cells, planned.jobs)
+        _print_others(runner, cells, [*planned.jobs, *planned.later])
     elif planned.jobs:
         print(f"The scripts are in {arguments.write}")
         earlier = {path.stem for path in Path(arguments.write).glob("job*-n*.sh")} - {job.name for job in planned.jobs}
@@ -69,4 +68,4 @@ def _print_others(runner: Runner, cells: list[Cell], jobs: list[Job]) -> None:
     if others := [cell for cell in cells if cell.digest not in planned]:
         print("\nNot to be launched:")
         for cell in others:
-            print(f"# {cell.id} ({runner.snapshot.status(cell)})\n{runner.commands.launch(cell).shell_line()}")
+            print(f"# {cell.id} ({runner.snapshot.status(cell)})\n{runner.commands.launch(cell).shown()}")

@@ -8,7 +8,7 @@ from petscsweep.analysis.study import Analysis
 from petscsweep.cli.arguments import metric_of
 from petscsweep.errors import UserError, describe
 from petscsweep.files import write_file
-from petscsweep.locate import find_results
+from petscsweep.locate import find_attempts
 from petscsweep.measure.reader import Reader
 from petscsweep.model.states import Reason
 from petscsweep.report import tables
@@ -20,14 +20,19 @@ _NOTHING_TO_SHOW = {
     "kernels": "no finished cell has a timed MatMult, SpMM or vector kernel",
     "latency": "no finished cell has a timed MatMult, SpMM or vector kernel",
     "best": "no two finished cells are known to solve one problem in different ways, with both converged",
+    "search": "no case has a search that has run",
     "findings": "nothing looks wrong",
 }
 
 
 def _open(arguments: Namespace) -> tuple[Outputs, Analysis]:
-    folder, manifest = find_results(arguments.study)
+    folder, manifest, attempt = find_attempts(arguments.study)
+    if attempt and arguments.attempt:
+        raise UserError(f"{arguments.study} names its attempts already; leave --attempt out")
     cells, metric = select(manifest.cells, arguments.where), metric_of(arguments)
-    reader = Reader(folder, manifest, dict.fromkeys(manifest.cases, metric) if metric else None, arguments.attempt)
+    reader = Reader(
+        folder, manifest, dict.fromkeys(manifest.cases, metric) if metric else None, attempt or arguments.attempt
+    )
     outputs = Outputs.read(reader)
     if reader.is_default_view and folder.cells.exists():
         try:

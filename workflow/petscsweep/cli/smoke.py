@@ -17,7 +17,7 @@ def report_smoke_test(runner: Runner, cells: Sequence[Cell]) -> int:
     """Each cell is shown as if its one run were all that it needs, so that the run is timed and diagnosed."""
     single = [structs.replace(cell, repeats=1, kernel_run=False) for cell in cells]
     view = Reader(runner.folder, structs.replace(runner.manifest, cells=single)).snapshot(runner.tracker.jobs)
-    print(overview(Analysis(view), runner.folder))
+    print(overview(Analysis(view), runner.folder, as_search=False))
     passed = sum(view.result(cell).outcome is Outcome.DONE for cell in single)
     print(f"Smoke test: {passed:,} of {counted(len(single), 'configuration')} ran. These runs count toward the study.")
     if unfinished := sum(view.result(cell).outcome is Outcome.OPEN for cell in single):

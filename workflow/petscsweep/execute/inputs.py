@@ -12,14 +12,13 @@ from petscsweep.machines import environment
 from petscsweep.model.cells import Cell
 from petscsweep.paths import SCRIPTS, script_module
 from petscsweep.plan.packing import Job
-from petscsweep.store.folder import Folder
 
 
 class Inputs:
-    def __init__(self, commands: Commands, folder: Folder, jobs: list[Job]) -> None:
-        self.study, self.site, self.results = commands.study, commands.site, str(folder.path)
-        cells = [work.cell for job in jobs for work in job.work]
-        self.own = [commands.launch(cell) for cell in cells if self.study.spec(cell).command]
+    def __init__(self, commands: Commands, jobs: list[Job]) -> None:
+        self.study, self.site, self.results = commands.study, commands.site, str(commands.folder.path)
+        cells = [cell for job in jobs for cell in job.cells]
+        self.own = [commands.launch(cell) for cell in cells if self.study.spec(cell).names_files]
         self.patterns = list({pattern: None for launch in self.own for pattern in launch.inputs})
         self.matrices = matrices_of(commands, cells)
         self.has_jobs = bool(jobs)
@@ -27,9 +26,16 @@ class Inputs:
 
     def check(self) -> None:
         programs = {self.site.python, self.site.mpiexec, *(launch.program[0] for launch in self.own)}
+        programs |= {launch.prefix[0] for launch in self.own if launch.prefix}
+        programs |= {
+            path for launch in self.own if launch.build for path in (launch.build.python, launch.build.mpiexec)
+        }
         for program in sorted(filter(None, programs - {self.installed_python})) if self.has_jobs else ():
             if os.path.isabs(program) and not (os.path.isfile(program) and os.access(program, os.X_OK)):
                 raise self._error(f"{program} is missing or not executable; build it, or correct its path")
+        for file in filter(None, {launch.stdin for launch in self.own}):
+            if not os.path.isfile(file):
+                raise self._error(f"stdin: there is no file {file}; a path is relative to the study")
         for pattern in self.patterns:
             if not self._matches([pattern]):
                 raise self._error(f"inputs: no file matches {pattern}; a path is relative to the study")

@@ -3,6 +3,11 @@
 here=$results/jobs/$job
 declare -A layout_fault failed_cells took
 runs_ended=0
+run_build=''  # the number of the build in whose environment runs start
+run_folder='' # "made" if each run has a folder of its own, and "entered" if it also starts there
+run_input=''  # a file for their standard input
+stop_after='' stop_because='' # a search's own limit, in seconds with a fraction
+recorder_build=none
 
 give_up() {
     echo "petscsweep: $*" >&2
@@ -101,8 +106,17 @@ begin() {
 
 # limited SECONDS COMMAND...: in the background, so that a signal is acted on at once.
 limited() {
-    PETSCSWEEP_JOB=$here timeout --kill-after=5 "$@" </dev/null &
+    (
+        enter_build
+        [[ $run_folder != entered ]] || cd "$stem" || exit
+        PETSCSWEEP_JOB=$here exec timeout --kill-after=5 "$@" <"${run_input:-/dev/null}"
+    ) &
     wait $! 2>/dev/null
+}
+
+# Replaced below where the study has builds.
+enter_build() {
+    true
 }
 
 # When an allocation dies, its runs fail just before this script is told. They must not be blamed.
@@ -142,10 +156,17 @@ require_space() {
     ((status == 0)) || give_up "no space left in $results"
 }
 
-# The recorder writes down what each run is made of. It starts after the setup lines, whose environment it needs.
+# The recorder writes down what each run is made of. It needs their environment, and so starts anew with each build.
 start_recorder() {
+    [[ $recorder_build == "$run_build" ]] && return
     unset IFS
-    coproc recorder { exec "${record_runs[@]}" "$results" "$workdir"; }
+    if [[ $recorder_PID ]]; then
+        local earlier=$recorder_PID
+        printf '1\0stop\0' >&"${recorder[1]}"
+        wait "$earlier"
+    fi
+    recorder_build=$run_build run_modules=$(enter_build && echo "$LOADEDMODULES")
+    coproc recorder { enter_build && exec "${record_runs[@]}" "$results" "$workdir"; }
 }
 
 # ask_recorder WORDS...: sets the array $answer.
@@ -170,8 +191,11 @@ run() {
             limit=$((left > 0 ? left : 1)) too_long="interrupted its job had no more time"
         fi
     fi
+    [[ $stop_after ]] && limit=$stop_after too_long=$stop_because
     must_launch=0
     [[ -d ${stem%/*} ]] || mkdir -p "${stem%/*}"
+    [[ -z $run_folder ]] || mkdir -p "$stem" || give_up "cannot make $stem"
+    start_recorder
     ask_recorder before "$stem" "$about" "$code" "$@"
     [[ ${answer[1]#-} ]] && ((ranks > 1)) && set -- "${@:1:answer[2]}" "${answer[1]}" "${@:answer[2]+1}"
     set -- "$@" "${answer[@]:3}"
@@ -180,8 +204,7 @@ run() {
     {
         printf 'format 1\njob %s\nhost %s\nstarted %(%FT%T%z)T\n' "$job $job_id" "$HOSTNAME" -1
         ((wall_time && needs < full_limit)) && echo "estimate $needs"
-        printf 'binary %s\nmodules %s\nplacement %s\ncommand' "${answer[0]#-}" "$LOADEDMODULES" \
-            "jobs/$job/placement-$layout.txt"
+        printf 'binary %s\nmodules %s\nplacement %s\ncommand' "${answer[0]#-}" "$run_modules" "jobs/$job/placement-$layout.txt"
         printf ' %q' "$@"
         echo
     } >"$stem.info" || give_up "cannot write $stem.info"
@@ -195,11 +218,11 @@ run() {
         # With more ranks than cores, MPICH's busy waiting would turn seconds into minutes.
         ((ranks > cores && cores)) && set -- MPIR_CVAR_CH4_PROGRESS_THROTTLE{=1,_NO_PROGRESS_COUNT=10} "$@"
         start=$SECONDS
-        PETSCSWEEP_RANKS=$ranks limited "$limit" env "$@" >"$stem.out" 2>"$stem.err"
+        limited "$limit" env PETSCSWEEP_RANKS="$ranks" "$@" >"$stem.out" 2>"$stem.err"
         status=$?
         ending="exit $status" seconds=$((SECONDS - start))
         took[$cell]=$seconds
-        if ((status && seconds >= limit && (status == 124 || status == 137))); then
+        if ((status && seconds >= ${limit%.*} && (status == 124 || status == 137))); then
             require_allocation
             ending="stopped $too_long"
         fi

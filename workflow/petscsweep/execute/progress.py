@@ -1,7 +1,7 @@
 """The display of a sweep under way: a bar on a terminal, and a line for each finished run."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from tqdm import tqdm
 
@@ -9,17 +9,23 @@ from petscsweep.measure.results import CellResult
 from petscsweep.model.cells import DIGEST_LENGTH, Cell
 from petscsweep.model.findings import Severity
 from petscsweep.plan.estimate import Estimator
+from petscsweep.plan.planner import Request
 from petscsweep.store.jobs import JobRecord, Step
-from petscsweep.text import joined
+from petscsweep.store.search import read_journal
+from petscsweep.text import about_seconds, joined, one_line
 
 tqdm.monitor_interval = 0  # its thread would keep logs from being read on several cores
 
 
 class Progress:
-    def __init__(self, cells: Sequence[Cell], estimator: Estimator, look_at: Callable[[Cell], CellResult]) -> None:
-        snapshot = estimator.snapshot
+    def __init__(self, request: Request, estimator: Estimator, look_at: Callable[[Cell], CellResult]) -> None:
+        snapshot, cells, searches = estimator.snapshot, request.cells, request.searches
         self.cells, self.look_at = {cell.digest: cell for cell in cells}, look_at
-        self.left = left = {digest: len(own) for digest in self.cells if (own := snapshot.results[digest].missing)}
+        self.told: set[tuple[str, str]] = set()  # of a search's runs
+        self.has_search = any(cell.searched for cell in cells) and searches
+        swept = [digest for digest, cell in self.cells.items() if not (cell.searched and searches)]
+        self.total = len(swept)
+        self.left = left = {digest: len(own) for digest in swept if (own := snapshot.results[digest].missing)}
         self.unfinished = len(left)
         self.read_up_to: dict[str, int] = {}
         self.untold: list[Step] = []  # runs that have ended, and whose files have yet to show
@@ -45,6 +51,8 @@ class Progress:
         for job in jobs:
             steps, self.read_up_to[job.name] = job.steps(self.read_up_to.get(job.name, 0))
             self.untold += [step for step in steps if step.has_ended]
+            if self.has_search:
+                self.follow_search(job)
             if running := job.run_in_flight():
                 current.append(running.cell)
         ended, self.untold = self.untold, []
@@ -56,8 +64,16 @@ class Progress:
         now = f"now {joined(current, 1)}" if current else "waiting"
         self.bar.set_description_str(f"{self.summary()}, {now}")
 
+    def follow_search(self, job: JobRecord) -> None:
+        spent = 0.0
+        for entry in read_journal(job):
+            spent += entry.seconds or 0
+            if entry.news and (entry.cell.digest, entry.run) not in self.told:
+                self.told.add((entry.cell.digest, entry.run))
+                self.say(one_line(f"[search, {about_seconds(spent)}] {entry.cell.id} {entry.news}"))
+
     def summary(self) -> str:
-        text = f"{len(self.cells) - self.unfinished}/{len(self.cells)} cells"
+        text = f"{self.total - self.unfinished}/{self.total} cells" if self.total else "searching"
         if self.runs_seen:
             seconds = max(self.known_seconds, 0) + self.unknown_runs * self.seconds_seen / self.runs_seen
             text += f", {tqdm.format_interval(seconds)} left"

@@ -44,6 +44,10 @@ class JobFiles:
         return self.path / "submit.out"
 
     @property
+    def search_journal(self) -> Path:
+        return self.path / "search.jsonl"
+
+    @property
     def cancel_mark(self) -> Path:
         """Holds the job's id. The script stops when it sees that, wherever it runs."""
         return self.path / "cancel-requested"

@@ -48,6 +48,8 @@ class Attempt:
     def _check(self, path: str) -> None:
         faults: dict[str, int] = {}
         by_host = scheduler_of(self.manifest).is_this_machine
+        # A search that is cancelled loses no candidate, and a full sweep needs the time of one that was outrun.
+        passed_over = Reason.INTERRUPTED, Reason.CANCELLED if self.cell.searched else Reason.OUTRUN
         for (attempt, label, _), record in self.records.items():
             if attempt != self.number or label in self.passed or not record.has_ended:
                 continue
@@ -55,7 +57,7 @@ class Attempt:
             if not isinstance(checked, Failure):
                 self.passed[label] = checked
                 self.failures.pop(label, None)
-            elif checked.reason is not Reason.INTERRUPTED:
+            elif checked.reason not in passed_over:
                 faults[label] = faults.get(label, 0) + 1
                 if checked.reason not in MACHINE_FAULTS or faults[label] >= MAX_TRIES or record.source:
                     self.failures[label] = checked
@@ -65,9 +67,16 @@ class Attempt:
         if self.number < self.newest and self.passed.keys() - {KERNELS}:
             return ()
         wanted = run_labels(self.cell.repeats, self.cell.kernel_run)
-        labels = [label for label in wanted if label not in self.passed and label not in self.failures]
-        tries = {label: name.number_of_try for label, name in self.last_try.items()}
-        return tuple(str(RunName(self.number, label, tries.get(label, 0) + 1)) for label in labels)
+        return tuple(self._next_try(label) for label in wanted if label not in {*self.passed, *self.failures})
+
+    def _next_try(self, label: str) -> str:
+        last = self.last_try.get(label)
+        return str(RunName(self.number, label, last.number_of_try + 1 if last else 1))
+
+    def next_run(self) -> str:
+        """For a search, which may want more runs than the cell needs."""
+        labels = run_labels(len(self.passed) + 1, kernel_run=False)
+        return self.missing[0] if self.missing else self._next_try(next(x for x in labels if x not in self.passed))
 
     def _pool(self) -> tuple[list[CheckedRun], CheckedRun | None]:
         """The repeats that are like the newest, and the run with kernel times if it is."""
@@ -140,6 +149,12 @@ class Attempt:
 
     def _result(self, failure: Failure | None, timed: Measurement | None = None) -> CellResult:
         passed = [run.record for run in self.passed.values()]
+        if failure and failure.reason is Reason.OUTRUN and (stopped := self.deciding_run):
+            length, made_of = Length(stopped.duration or 0, was_cut=True), (stopped.made_of,)
+            attempts = len({name.attempt for name in self.records})
+            return CellResult(
+                Outcome.OUTRUN, self.number, attempts, (), length, made_of, stopped.started, detail=failure.detail
+            )
         return CellResult(
             Outcome.FAILED if failure else Outcome.DONE if timed else Outcome.OPEN,
             attempt=self.number,

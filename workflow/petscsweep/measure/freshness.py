@@ -48,7 +48,7 @@ class Freshness:
         for name in result.ingredients:
             made_of = read_ingredients(self._results, name)
             command = () if made_of.workdir else filled_for(cell, case.command[:2])
-            key = name, cell.case, bool(cell.gpus), inputs, command
+            key = name, cell.case, bool(cell.gpus), cell.params.get("build"), inputs, command
             if key not in self._changes:
                 self._changes[key] = self._compare(made_of, case, cell, inputs, command)
             for cause, when in self._changes[key]:
@@ -68,7 +68,8 @@ class Freshness:
             return changes + self._changed_command(made_of, command)
         now = settings_of(case, cell)
         keys = sorted((now.keys() | made_of.settings.keys()) - {PART_OF_A_NODE})
-        changes += [Change(f"the site's {k} has changed") for k in keys if now.get(k) != made_of.settings.get(k)]
+        owner = "the site's or the build's" if case.build_settings else "the site's"
+        changes += [Change(f"{owner} {k} has changed") for k in keys if now.get(k) != made_of.settings.get(k)]
         return changes + self._changed_files(made_of, cell.case) + self._changed_inputs(made_of, cell.case, inputs)
 
     def _changed_command(self, made_of: Ingredients, command: tuple[str, ...]) -> list[Change]:

@@ -23,26 +23,31 @@ from petscsweep.model.states import Outcome
 from petscsweep.parallel import spread
 from petscsweep.store.folder import Folder, folder_name
 from petscsweep.store.ingredients import read_ingredients, written_by_runs
-from petscsweep.store.jobs import JobRecord, last_job_number, longest_start_up, open_jobs
+from petscsweep.store.jobs import JobRecord, last_job_number, longest_start_up, open_jobs, search_entries
 from petscsweep.store.runs import run_names_of
+from petscsweep.store.search import read_journal
 from petscsweep.text import digest_of
 
 if TYPE_CHECKING:
     from petscsweep.measure.cell import Attempt
 
 CACHE_FILE = "cache"
+NO_ATTEMPT = 10**9
 _ANNEXES = msgspec.msgpack.Decoder(Annex)
 
 
 class Reader:
-    """`metrics`, by case, and `attempt` give another view of the same runs, which is never saved."""
+    """`metrics`, by case, and `attempt` give another view of the same runs, which is never saved.
+
+    `attempt` is a number, or a label's numbers by digest.
+    """
 
     def __init__(
         self,
         folder: Folder,
         manifest: Manifest,
         metrics: Mapping[str, Metric] | None = None,
-        attempt: int | None = None,
+        attempt: int | Mapping[str, int] | None = None,
     ):
         self.folder, self.manifest, self.attempt = folder, manifest, attempt
         own = {label: case.metric for label, case in manifest.cases.items()}
@@ -88,13 +93,27 @@ class Reader:
             timed={label: timed_by(self.metrics[label], outline) for label, outline in outlines.items()},
             ingredients={name: read_ingredients(str(self.folder.path), name) for name in (*names, "")},
             written_by_runs=written_by_runs(str(self.folder.path)),
-            job_of={digest: job.name for job in jobs for digest in job.digests},
+            job_of={digest: job.name for job in jobs for digest in self._cells_in(job)},
             running=frozenset(step.cell[-DIGEST_LENGTH:] for job in jobs if (step := job.run_in_flight())),
             last_job_number=last_job_number(self.folder),
             start_up=longest_start_up(self.folder),
             rerun=self._unfinished_rerun(results),
+            spent=self._spent(results) if self.manifest.has_search else {},
             files=blake2b(b"".join([entry.files for entry in entries])).digest(),
         )
+
+    def _cells_in(self, job: JobRecord) -> Iterable[str]:
+        if not self.manifest.has_search:
+            return job.digests
+        return job.digests | {entry.cell.digest for entry in read_journal(job)}
+
+    def _spent(self, results: Mapping[str, CellResult]) -> dict[str, float]:
+        spent: dict[str, float] = {}
+        for entry in search_entries(self.folder):
+            digest = entry.cell.digest
+            if digest in results and entry.run.startswith(f"attempt{results[digest].attempt}-"):
+                spent[digest] = spent.get(digest, 0) + (entry.seconds or 0)
+        return spent
 
     def _unfinished_rerun(self, results: Mapping[str, CellResult]) -> dict[str, int]:
         """One that was killed is unfinished until its command is given again. One that detached ends with its runs."""
@@ -115,7 +134,11 @@ class Reader:
         from petscsweep.measure.cell import Attempt  # the log readers, which an up-to-date cache never needs
 
         path = self._path_of(cell)
-        return Attempt(self.folder, self.manifest, cell, path, files or list_folder(path), self.attempt)
+        return Attempt(self.folder, self.manifest, cell, path, files or list_folder(path), self.attempt_of(cell))
+
+    def attempt_of(self, cell: Cell) -> int | None:
+        """None for its newest. A cell that a label does not name gets one that it cannot have."""
+        return self.attempt.get(cell.digest, NO_ATTEMPT) if isinstance(self.attempt, Mapping) else self.attempt
 
     def annex(self, cell: Cell) -> Annex:
         """Of a cell in the last snapshot."""
@@ -136,12 +159,15 @@ class Reader:
 
     def _hash_settings(self, label: str, *of_cell: object) -> int:
         case = self.manifest.cases[label]
-        of_study = self.metrics[label], self.attempt, self.manifest.machine, case.axis_options, case.fixed_options
+        of_study = self.metrics[label], self.manifest.machine, case.axis_options, case.fixed_options
         return int(digest_of((of_study, of_cell), 7), 16)
 
+    def _settings_of(self, cell: Cell) -> int:
+        attempt = self.attempt and self.attempt_of(cell)
+        return self._settings(cell.case, cell.repeats, cell.kernel_run, cell.unknowns, cell.searched, attempt)
+
     def _glance(self, cell: Cell, folder: os.stat_result, file: os.stat_result) -> int:
-        settings = self._settings(cell.case, cell.repeats, cell.kernel_run, cell.unknowns)
-        return hash((settings, folder.st_mtime_ns, folder.st_ctime_ns, file.st_size, file.st_mtime_ns))
+        return hash((self._settings_of(cell), folder.st_mtime_ns, folder.st_ctime_ns, file.st_size, file.st_mtime_ns))
 
     def _changed(self, cells: dict[str, Cell]) -> Iterator[Cell]:
         """Raw files are not overwritten, so a finished cell is checked by the dates of its folder and its last log."""
@@ -189,8 +215,7 @@ class Reader:
         path, known = self._path_of(cell), self._cache.entries.get(cell.digest)
         folder, files = stat_folder(path)  # before they are read, so that a change meanwhile is seen next time
         versions = [(name, file.st_size, file.st_mtime_ns) for name, file in files.items() if not name.endswith(".err")]
-        settings = self._settings(cell.case, cell.repeats, cell.kernel_run, cell.unknowns)
-        signature = blake2b(repr((settings, versions, len(files))).encode(), digest_size=12).digest()
+        signature = blake2b(repr((self._settings_of(cell), versions, len(files))).encode(), digest_size=12).digest()
         if known and known.files == signature and not (choice or afresh):
             entry, annex = known, None
         else:

@@ -79,20 +79,22 @@ class Repeats:
             iterations=iterations,
             time_per_iteration=(timing.time - timing.setup_in_time) / in_all if in_all else None,
             facts={name: value for name, value in report.output.facts.items() if name not in _HAVE_COLUMNS},
+            duration=run.record.duration,
         )
 
 
 def evidence_of(report: Report, cell: Cell, case: Case) -> Evidence:
     axes = options_of_axes(cell, case) if report.unused_options else {}
     unread = tuple(axis for axis, option in axes.items() if option in report.unused_options)
-    return Evidence(*_option_digests(report), *total_entries(report), unread)
+    return Evidence(*_option_digests(report, cell), *total_entries(report), unread)
 
 
-def _option_digests(report: Report) -> tuple[str, str]:
+def _option_digests(report: Report, cell: Cell) -> tuple[str, str]:
     """Of the options that were read: one for those of the solver and layout, and one for those of the problem."""
     method: list[tuple[str, str | None]] = []
     problem: list[tuple[str, str | None]] = []
     for name, value in (report.options or {}).items():
-        if name not in report.unused_options and not is_bystander(name):
+        is_own_place = cell.digest in (value or "")  # from {cell} or {run_dir}
+        if name not in report.unused_options and not (is_bystander(name) or is_own_place):
             (method if is_solver_option(name) or is_layout(name[1:]) else problem).append((name, value))
     return digest_of(method, 4), digest_of(problem, 4)

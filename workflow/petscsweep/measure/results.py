@@ -48,6 +48,7 @@ class TimedRun(Struct, frozen=True, array_like=True, gc=False):
     iterations: int | float | None = None  # per solve, or steps
     time_per_iteration: float | None = None
     facts: dict[str, Fact] = {}
+    duration: float | None = None  # from its launch to its end
 
 
 class Evidence(Struct, frozen=True, array_like=True, gc=False):

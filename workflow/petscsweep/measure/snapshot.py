@@ -10,7 +10,7 @@ from petscsweep.model.states import Outcome, Status
 from petscsweep.store.ingredients import Ingredients
 from petscsweep.text import joined
 
-_FINISHED = {Outcome.DONE: Status.DONE, Outcome.FAILED: Status.FAILED}
+_FINISHED = {Outcome.DONE: Status.DONE, Outcome.FAILED: Status.FAILED, Outcome.OUTRUN: Status.OUTRUN}
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Snapshot:
     last_job_number: int
     start_up: int  # seconds that recent jobs took before their first run
     rerun: Mapping[str, int]  # the attempts that an unfinished rerun has started
+    spent: Mapping[str, float]  # the seconds of a search's budget that each cell's present attempt has cost
     files: bytes  # changes with any cell's files or settings
 
     def result(self, cell: Cell) -> CellResult:

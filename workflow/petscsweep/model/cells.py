@@ -48,6 +48,17 @@ class Metric(Struct, frozen=True):
         return not (self.all_stages or self.all_events)
 
 
+class Search(Struct, frozen=True):
+    over: tuple[str, ...]  # the axes whose best values are sought, with those that lie under them
+    budget: int  # seconds
+    repeats: int  # for the leaders
+    mark: str  # a hash of all that the candidates are made from
+
+    def key(self, cell: "Cell") -> object:
+        """The same for the cells that are rivals in one search."""
+        return frozenset(item for item in cell.params.items() if item[0] not in self.over)
+
+
 class Case(Struct, frozen=True):
     program: str
     scaling: Scaling
@@ -60,6 +71,8 @@ class Case(Struct, frozen=True):
     fixed_options: tuple[str, ...] = ()  # the names of the other options that the study gives
     setup_exports: bool = False  # PETSC_OPTIONS or a thread count, which 0.2.0 dropped
     settings: dict[str, str] = {}  # site key -> a hash of its value, for the keys that can change a time
+    build_settings: dict[str, dict[str, str]] = {}  # the same, for each of the study's builds
+    search: Search | None = None
 
 
 class Cell(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -73,6 +86,7 @@ class Cell(Struct, frozen=True, omit_defaults=True, gc=False):
     on_gpu: bool = False
     kernel_run: bool = False
     unknowns: int | None = None
+    searched: bool = False  # a search decides if it runs, and how often
 
     @property
     def digest(self) -> str:
@@ -105,6 +119,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     @property
     def is_imported(self) -> bool:
         return self.scheduler is None
+
+    @property
+    def has_search(self) -> bool:
+        return any(case.search for case in self.cases.values())
 
 
 def typed(text: str) -> int | bool | str:
@@ -145,6 +163,12 @@ def check_name(name: str) -> None:
         raise UserError(
             f"{name!r} cannot name a folder in results/: use up to 200 bytes, with no / \\ {{ }} or leading dot"
         )
+
+
+def checked_label(text: str) -> str:
+    if not (text and text.isprintable()) or "@" in text or re.fullmatch(r"\d{1,3}", text):
+        raise UserError(f"{text!r} cannot be a label; use text with no @ that is not an attempt's number")
+    return text
 
 
 def axis_names(cells: Iterable[Cell]) -> list[str]:

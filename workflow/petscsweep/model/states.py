@@ -17,6 +17,7 @@ class Outcome(_Words):
     OPEN = auto()
     DONE = auto()
     FAILED = auto()
+    OUTRUN = auto()
 
 
 class Status(_Words):
@@ -28,12 +29,14 @@ class Status(_Words):
     DONE = auto()
     FAILED = auto()
     STALE = auto()
+    OUTRUN = auto()  # stopped by a search, because it could no longer win
 
 
 class Reason(_Words):
     """Why a run does not count. docs/results.md explains each."""
 
     INTERRUPTED = auto()  # no fault of the run's, so it is launched again
+    OUTRUN = auto()  # no fault either, and never shown as a reason
     TIMEOUT = auto()
     CANCELLED = auto()
     OUT_OF_MEMORY = auto()

@@ -6,7 +6,7 @@ from petscsweep.errors import UserError
 from petscsweep.machines.site import Site
 from petscsweep.plan.packing import Job
 from petscsweep.study.load import Study
-from petscsweep.text import clock, counted
+from petscsweep.text import about_seconds, counted
 
 
 def _nodes_charged(site: Site, job: Job) -> float:
@@ -21,16 +21,21 @@ def node_hours(site: Site, jobs: list[Job]) -> float:
 
 
 def state_cost(study: Study, jobs: list[Job]) -> str:
-    site, work = study.site, [work for job in jobs for work in job.work]
+    site, sweeps = study.site, [job for job in jobs if not job.search]
+    work = [work for job in sweeps for work in job.work]
     runs, cells = sum(len(w.runs) for w in work), len({w.cell.id for w in work})
-    what = f"{counted(runs, 'run')} of {counted(cells, 'cell')} in {counted(len(jobs), 'job')} on {site.name}"
+    parts = [f"{counted(runs, 'run')} of {counted(cells, 'cell')}"] if sweeps else []
+    if searching := sum(job.search.seconds for job in jobs if job.search):
+        parts.append(f"{about_seconds(searching)} of search")
+    what = f"{' and '.join(parts)} in {counted(len(jobs), 'job')} on {site.name}"
     most = node_hours(site, jobs) if site.has_queue else _most_without_a_queue(site, jobs)
-    return f"{what}: at most {most:,.2f} node-hours; {_expectation(site, jobs)}"
+    return f"{what}: at most {most:,.2f} node-hours" + (f"; {_expectation(site, sweeps)}" if sweeps else "")
 
 
 def _most_without_a_queue(site: Site, jobs: list[Job]) -> float:
     """Only each run's own limit bounds it, and under --here the time that is left."""
     by_limits = sum(job.nodes * work.time.limit * len(work.runs) for job in jobs for work in job.work)
+    by_limits += sum(job.nodes * job.search.seconds for job in jobs if job.search)
     return min(by_limits, (site.fixed_wall_time or inf) * max(job.nodes for job in jobs)) / 3600
 
 
@@ -50,10 +55,9 @@ def _expectation(site: Site, jobs: list[Job]) -> str:
             bases.add(basis)
     if not bases:
         return "no time is known yet (from expected_time or a smoke test)"
-    running = f"{max(seconds, 1):.0f} s" if seconds < 100 else clock(round(seconds))
     cost = f" and {hours:,.2f} node-hours" if site.has_queue and hours >= 0.005 else ""
     rest = f", and more for {counted(len(unknown), 'cell')} with no known time" if unknown else ""
-    return f"expected: about {running} of runs{cost} (from {' and '.join(sorted(bases))}){rest}"
+    return f"expected: about {about_seconds(seconds)} of runs{cost} (from {' and '.join(sorted(bases))}){rest}"
 
 
 def check_budget(study: Study, jobs: list[Job]) -> None:

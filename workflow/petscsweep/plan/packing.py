@@ -56,6 +56,14 @@ class Shape(NamedTuple):
     gpus_per_node: int = 0
 
 
+class SearchPart(NamedTuple):
+    """The part of a case's search that one job does."""
+
+    case: str
+    seconds: int
+    samples: list[Cell]  # between them they have every layout, build and file that it can need
+
+
 @dataclass
 class Job:
     shape: Shape
@@ -67,6 +75,7 @@ class Job:
     layouts: set[tuple[int | None, ...]] = field(default_factory=set)
     busy: float = 0
     slack: float = 0
+    search: SearchPart | None = None  # then `work` has each search's cell with the defaults, and no runs
 
     def length_with(self, work: Work) -> float:
         return self.start_up + self._busy_with(work) + max(self.slack, work.time.slack)
@@ -100,6 +109,10 @@ class Job:
         return any(gpus for _, gpus in self.layouts)
 
     @property
+    def cells(self) -> list[Cell]:
+        return self.search.samples if self.search else [work.cell for work in self.work]
+
+    @property
     def digests(self) -> set[str]:
         return {work.cell.digest for work in self.work}
 
@@ -114,15 +127,10 @@ def pack(study: Study, snapshot: Snapshot, cells: Iterable[tuple[Cell, CellResul
     site, estimator = study.site, Estimator(study, snapshot)
     groups: defaultdict[Shape, list[tuple[Cell, CellResult]]] = defaultdict(list)
     for cell, result in cells:
-        groups[_shape(study, cell)].append((cell, result))
+        groups[shape_of(study, cell)].append((cell, result))
     jobs: list[Job] = []
     for shape, members in sorted(groups.items()):
-        longest, queue = site.limit_for(shape.nodes, study.queue) if site.has_queue else (None, None)
-        longest = longest and longest // 60 * 60
-        start_up = _start_up(snapshot.start_up, longest)
-        room = None if longest is None else longest - start_up - PER_LAYOUT
-        if room is not None and room <= PER_RUN:
-            raise UserError(f"{study.path}: {site.name} allows a {shape.nodes}-node job too little time to start up")
+        (empty, room), longest = empty_job(study, snapshot, shape), _longest(study, shape)[0]
         if longest and not is_trial:
             for case in dict.fromkeys(cell.case for cell, _ in members):
                 _check_limit(study, case, shape.nodes, longest)
@@ -133,9 +141,25 @@ def pack(study: Study, snapshot: Snapshot, cells: Iterable[tuple[Cell, CellResul
                 full = bool(job and longest and job.length_with(work) > longest)
                 if not job or full or (site.has_queue and not study.pack):
                     name = job_name(snapshot.last_job_number + 1 + len(jobs), shape.nodes)
-                    jobs.append(job := Job(shape, queue, name, site, start_up))
+                    jobs.append(job := Job(shape, empty.queue, name, site, empty.start_up))
                 job.add(work)
     return jobs
+
+
+def _longest(study: Study, shape: Shape) -> tuple[int | None, str | None]:
+    """The wall time that a job can have, and its queue."""
+    longest, queue = study.site.limit_for(shape.nodes, study.queue) if study.site.has_queue else (None, None)
+    return longest and longest // 60 * 60, queue
+
+
+def empty_job(study: Study, snapshot: Snapshot, shape: Shape) -> tuple[Job, int | None]:
+    """With the seconds that it has for runs, if they are limited."""
+    site, (longest, queue) = study.site, _longest(study, shape)
+    start_up = _start_up(snapshot.start_up, longest)
+    room = None if longest is None else longest - start_up - PER_LAYOUT
+    if room is not None and room <= PER_RUN:
+        raise UserError(f"{study.path}: {site.name} allows a {shape.nodes}-node job too little time to start up")
+    return Job(shape, queue, "", site, start_up), room
 
 
 def _start_up(measured: int, longest: int | None) -> int:
@@ -143,7 +167,7 @@ def _start_up(measured: int, longest: int | None) -> int:
     return max(START_UP, min(60 + measured * 3 // 2, longest // 2 if longest else measured * 2))
 
 
-def _shape(study: Study, cell: Cell) -> Shape:
+def shape_of(study: Study, cell: Cell) -> Shape:
     site = study.site
     mps = site.has_queue and site.has_mps and bool(cell.gpus) and cell.ranks != cell.gpus
     if site.exclusive or not site.has_queue:

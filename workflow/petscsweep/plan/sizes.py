@@ -1,19 +1,13 @@
 """Which cells are one configuration at different sizes."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from math import prod
 from typing import NamedTuple
 
 from petscsweep.model.cells import Case, Cell, as_text
 from petscsweep.study.load import Study
-
-# By the options that size a problem: how its unknowns grow with the value, in that many dimensions.
-_GROWTH: dict[str, Callable[[int, int], float]] = {
-    "-dm_refine": lambda levels, dim: 2.0 ** min(dim * levels, 200),
-    "-da_refine": lambda levels, dim: 2.0 ** min(dim * levels, 200),
-    **dict.fromkeys(("-da_grid_x", "-da_grid_y", "-da_grid_z"), lambda points, _: points),
-}
+from petscsweep.study.programs import GROWTH
 
 
 class Size(NamedTuple):
@@ -43,7 +37,7 @@ class Sizes:
 class _CaseSizes:
     def __init__(self, study: Study, label: str, case: Case) -> None:
         spec = study.cases[label].spec
-        known = _GROWTH | spec.program.growth
+        known = GROWTH | spec.program.growth
         self.case, self.growth = case, {axis: known[o] for axis, o in case.axis_options.items() if o in known}
         dim = (spec.program.defaults | spec.options).get("-dm_plex_dim")
         self.dim = int(dim) if dim in ("1", "2") else 3

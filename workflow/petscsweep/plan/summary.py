@@ -11,14 +11,16 @@ from petscsweep.text import joined
 
 def summary(study: Study, snapshot: Snapshot, request: Request, plan: JobPlan) -> str:
     site = study.site
-    lines = [state_cost(study, plan.jobs) if plan.jobs else "Nothing new to launch"]
+    lines = [state_cost(study, [*plan.jobs, *plan.later]) if plan.jobs else "Nothing new to launch"]
+    if plan.later:
+        lines.append("A search's jobs go one after another, so that each starts from what the last has found")
     if snapshot.job_of:
         lines.append(f"Already submitted: {', '.join(sorted(set(snapshot.job_of.values())))}")
     if note := orphans_note(snapshot):
         lines.append(note)
     if plan.jobs and site.retired:
         lines.append(f"Note: {site.name} was retired on {site.retired}")
-    on_gpus = [work.cell for job in plan.jobs for work in job.work if work.cell.on_gpu and work.cell.gpus]
+    on_gpus = [cell for job in plan.jobs for cell in job.cells if cell.on_gpu and cell.gpus]
     if site.gpu_vendor == "nvidia" and not site.has_mps and any(cell.ranks != cell.gpus for cell in on_gpus):
         lines.append("Note: ranks will share a GPU and the site has no mps_args; without MPS they take turns on it")
     if site.gpu_vendor == "amd" and any(cell.params.get("backend") == "cuda" for cell in on_gpus):
@@ -42,6 +44,12 @@ def _stale_notes(snapshot: Snapshot, request: Request, plan: JobPlan) -> Iterato
     cases = {cell.case for cell in request.cells}
     related = (cell.digest for cell in snapshot.manifest.cells if cell.case in cases)
     stale = [d for d in related if d in snapshot.stale and d not in snapshot.job_of and d not in request.again]
+    searching = {job.search.case for job in plan.jobs if job.search}
+    in_search = {cell.digest for cell in snapshot.manifest.cells if cell.case in searching}.intersection(stale)
+    if in_search:
+        causes = joined(cause for digest in stale if digest in in_search for cause in snapshot.stale[digest])
+        yield f"{len(in_search):,} candidate(s) are stale: {causes}. They no longer count, nor does what they cost"
+        stale = [digest for digest in stale if digest not in in_search]
     for is_renewed, fate in (
         (True, "They are measured again, as a new attempt; --keep-stale leaves them"),
         (False, "They are left as they are, and share no median or series with new runs"),

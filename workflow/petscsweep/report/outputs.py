@@ -13,7 +13,7 @@ from petscsweep.measure.event_rows import CELL_COLUMNS, EVENT_COLUMNS
 from petscsweep.measure.reader import Reader
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.paths import code_digest
-from petscsweep.report import tables
+from petscsweep.report import search, tables
 from petscsweep.report.formats import Table, as_csv
 from petscsweep.text import csv_lines
 
@@ -54,6 +54,8 @@ class Outputs:
 
     def write(self, name: str) -> None:
         path, checksum = self.folder.path / name, 0
+        if name == SCALING:
+            self._write_winners()
         with replacing(path) as stream:
             for piece in {SCALING: self._scaling, EVENTS: self._events, REPORT: self._report}[name]():
                 stream.write(piece)
@@ -61,6 +63,12 @@ class Outputs:
             if name == EVENTS:  # renaming over a file makes ext4 write all of the new one out first, and this is large
                 path.unlink(missing_ok=True)
         write_file(self.folder.derived / f"{name}.stamp", f"{self._digest} {path.stat().st_mtime_ns} {checksum}")
+
+    def _write_winners(self) -> None:
+        for result in (result for result in self.analysis.searches if result.ranking):
+            if run := self.reader.annex(result.ranking[0].cell).origin:
+                path = self.folder.path / search.FOLDER / search.file_name(result)
+                write_file(path, search.options_file(result, run.command))
 
     def _scaling(self) -> Iterator[bytes]:
         axes = tables.axis_columns(self.snapshot.manifest.cells)

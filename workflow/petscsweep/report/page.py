@@ -18,6 +18,7 @@ from petscsweep.report import tables
 from petscsweep.report.answers import answers
 from petscsweep.report.charts import PLOTS_PER_KIND, Chart, charts
 from petscsweep.report.formats import Table, shown
+from petscsweep.report.search import search_tables
 from petscsweep.version import __version__
 
 MOST_CELLS = 2000
@@ -75,6 +76,7 @@ def render_page(analysis: Analysis, annex_of: Callable[[Cell], Annex]) -> str:
 def _summaries(analysis: Analysis, rows: list[Row]) -> dict[str, list[Table]]:
     fits = tables.latency(analysis, rows)
     return {
+        "Search": search_tables(analysis, analysis.rows),
         "Best configuration": tables.best(analysis, rows),
         "Latency model": [table for table in fits if any(record["sizes"] > 1 for record in table.records)],
     }

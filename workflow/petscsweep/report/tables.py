@@ -13,6 +13,7 @@ from petscsweep.model.findings import Finding, by_cost
 from petscsweep.model.states import Status
 from petscsweep.report.formats import Record, Table, shown
 from petscsweep.report.ranking import outcome_record
+from petscsweep.report.search import search_tables
 from petscsweep.text import joined
 
 # Names that an axis or a program's fact must not take from a column of ours.
@@ -258,6 +259,7 @@ def findings(analysis: Analysis, rows: list[Row]) -> list[Table]:
 
 def pivot(rows: list[Row], down: str, across: str, value: str) -> list[Table]:
     records = _shown_records(rows)
+    axes = down.lstrip("-").removeprefix("axis_"), across.lstrip("-").removeprefix("axis_")
     down, across = column_of(down.lstrip("-")), column_of(across.lstrip("-"))
     known = {name for record in records for name in record}
     for name in (down, across, value):
@@ -266,9 +268,9 @@ def pivot(rows: list[Row], down: str, across: str, value: str) -> list[Table]:
     record_of = {record["cell"]: record for record in records}
     tables = []
     usable = [row for row in rows if None not in (record_of[row.cell.id][down], record_of[row.cell.id][across])]
-    for own in group(usable, lambda row: row.others(down, across)):
+    for own in group(usable, lambda row: row.others(down, across, *axes)):
         lines: dict[Any, Record] = {}
-        fixed = [axis for axis in own[0].cell.params if axis not in (down, across)]
+        fixed = [axis for axis in own[0].cell.params if axis not in (down, across, *axes)]
         for row in own:
             record = record_of[row.cell.id]
             start = {"case": row.cell.case, **{axis: row.cell.params[axis] for axis in fixed}, down: record[down]}
@@ -286,5 +288,6 @@ VIEWS: dict[str, Callable[[Analysis, list[Row]], list[Table]]] = {
     "kernels": kernels,
     "latency": latency,
     "best": best,
+    "search": search_tables,
     "findings": findings,
 }

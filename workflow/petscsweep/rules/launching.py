@@ -11,7 +11,7 @@ from petscsweep.execute.script import ScriptWriter
 from petscsweep.locate import find_cell
 from petscsweep.model.cells import Manifest
 from petscsweep.plan.packing import Job
-from petscsweep.plan.planner import Request, failed_cells
+from petscsweep.plan.planner import Request, cells_to_run, failed_cells, without_losers
 from petscsweep.plan.summary import summary
 from petscsweep.report.outputs import OUTPUTS, Outputs
 from petscsweep.rules.settings import Settings
@@ -29,23 +29,28 @@ class Preview:
         runner = Runner(study, dry_run=True)
         # The runner itself is not kept: its snapshot is large, and out of date after the launch.
         self.writer, self.cells = runner.scripts, runner.manifest.cells
-        cells = select(select(runner.manifest.cells, settings.where, "where"), settings.rerun, "rerun")
+        cells = select(cells_to_run(runner.manifest, settings.where, "where"), settings.rerun, "rerun")
         if named := self.cells_among(workflow.dag_settings.targets):
             cells = [cell for cell in cells if cell.digest in named]
         forced_files = {*workflow.dag.forcefiles, *(file for rule in workflow.dag.forcerules for file in rule.output)}
         forced = self.cells_among(workflow.dag.forcefiles)
         if settings.rerun_failed:
             forced |= {cell.digest for cell in failed_cells(runner.snapshot, cells)}
-        again = (c.digest for c in cells if launch_output in forced_files or settings.rerun or c.digest in forced)
-        self.request = Request(cells, frozenset(again), settings.keep_stale)
+        if launch_output in forced_files or settings.rerun:
+            forced |= {cell.digest for cell in without_losers(runner.snapshot, cells)}
+        again = frozenset(cell.digest for cell in cells if cell.digest in forced)
+        searches = not (named or any(cell.searched and cell.digest in again for cell in cells))
+        if not (searches or named):
+            cells = [cell for cell in cells if cell.digest in again or not cell.searched]
+        self.request = Request(cells, again, settings.keep_stale, searches, label=settings.label)
         plan = runner.plan(self.request)
         self.jobs = {job_key(runner, job): job for job in plan.jobs}
         digests = {cell.digest for cell in cells} if len(cells) < len(runner.manifest.cells) else None
         scripts = {key: script_file.replace("{job}", key) for key in self.jobs}
         cost = summary(study, runner.snapshot, self.request, plan)
-        self.order = Order(study.path, digests, self.request.again, settings.keep_stale, scripts, cost)
+        self.order = Order(study.path, digests, again, settings.keep_stale, searches, settings.label, scripts, cost)
         self.stale = runner.snapshot.stale
-        self.is_settled = not plan.has_work and self.request.is_met(runner.snapshot, self.stale)
+        self.is_settled = not (plan.has_work or settings.label) and self.request.is_met(runner.snapshot, self.stale)
         outputs = Outputs(runner.reader, runner.snapshot)
         self.outdated = [name for name in OUTPUTS if self.is_settled and not outputs.is_current(name)]
 
@@ -90,6 +95,8 @@ class Order:
     digests: set[str] | None  # None for all, which may be other cells once a rule has made an options file anew
     again: frozenset[str]
     keep_stale: bool
+    searches: bool
+    label: str | None
     scripts: dict[str, str]  # files, by job key
     summary: str
 
@@ -97,7 +104,8 @@ class Order:
         cells = [cell for cell in manifest.cells if self.digests is None or cell.digest in self.digests]
         if self.digests and len(cells) < len(self.digests):
             raise UserError(f"the chosen cells of {self.study} have changed since Snakemake started; run it again")
-        return Request(cells, self.again.intersection(cell.digest for cell in cells), self.keep_stale)
+        again = self.again.intersection(cell.digest for cell in cells)
+        return Request(cells, again, self.keep_stale, self.searches, label=self.label)
 
 
 def launch(order: Order) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from petscsweep.model.cells import Cell
 from petscsweep.study.load import Study
-from petscsweep.study.placeholders import filled_for, placeholders_in
+from petscsweep.study.placeholders import filled_for, has_braces
 from petscsweep.study.programs import code_file
 
 
@@ -20,9 +20,9 @@ def own_files(workflow: Any, study: Study, cells: Sequence[Cell]) -> list[str]:
     for label, case in study.cases.items():
         command, inputs = case.spec.case.command, case.spec.case.inputs
         texts = (command[0], code_file(command), *inputs) if command else inputs
-        words = (*command[1:], *filter(None, case.spec.options.values()))
+        words = (*case.spec.prefix, *command[1:], *filter(None, case.spec.options.values()))
         own = (cell for cell in cells if cell.case == label)
-        for cell in own if placeholders_in([*texts, *words]) else islice(own, 1):
+        for cell in own if any(map(has_braces, (*texts, *words))) else islice(own, 1):
             needed |= dict.fromkeys(filled_for(cell, texts))
             arguments |= dict.fromkeys(filled_for(cell, words))
     outputs = {os.path.abspath(f): str(f) for rule in workflow.rules for f in rule.output if not f.contains_wildcard()}

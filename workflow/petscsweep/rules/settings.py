@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from petscsweep.errors import UserError, nearest_word, suggest
 from petscsweep.locate import find_study
-from petscsweep.model.cells import as_text
+from petscsweep.model.cells import as_text, checked_label
 from petscsweep.study.values import switch
 
 
@@ -15,6 +15,7 @@ class Settings(NamedTuple):
     rerun: str | None
     rerun_failed: bool
     keep_stale: bool
+    label: str | None
 
 
 KEYS = Settings._fields
@@ -39,6 +40,9 @@ def read_settings(workflow: Any, config: dict[str, Any]) -> Settings:
             raise UserError("a module's prefix is not supported; the results go to results/ and the study's name")
     if unknown:
         raise UserError(f"config {min(unknown)}: unknown key; {suggest(min(unknown), KEYS)}")
-    where, rerun = (None if config.get(key) is None else as_text(config[key]) for key in ("where", "rerun"))
+    texts = ("where", "rerun", "label")
+    where, rerun, label = (None if config.get(key) is None else as_text(config[key]) for key in texts)
     rerun_failed, keep_stale = (switch(config.get(key) or False) for key in ("rerun_failed", "keep_stale"))
-    return Settings(find_study(study and str(study)), where, rerun, rerun_failed, keep_stale)
+    return Settings(
+        find_study(study and str(study)), where, rerun, rerun_failed, keep_stale, label and checked_label(label)
+    )

@@ -83,7 +83,7 @@ class Steps:
 
     def launch_inputs(self, _wildcards: object) -> list[str]:
         preview = self.preview
-        matrices = matrices_of(preview.writer.commands, (w.cell for job in preview.jobs.values() for w in job.work))
+        matrices = matrices_of(preview.writer.commands, (cell for job in preview.jobs.values() for cell in job.cells))
         staged = [f"{self.staging}/matrices/{Path(one.argument).name}" for one in matrices if one.is_converted]
         staged += preview.order.scripts.values()
         if not staged or self.workflow.touch:
@@ -146,7 +146,7 @@ class Steps:
         if not self.workflow.touch and any(self.launched in job.output for job in self.workflow.dag.finished_jobs):
             outputs = self._outputs
             request = self.preview.order.request(outputs.snapshot.manifest)
-            print(overview(outputs.analysis.only(request.cells), outputs.folder))
+            print(overview(outputs.analysis.only(request.with_candidates(outputs.snapshot.manifest)), outputs.folder))
             if not request.is_met(outputs.snapshot, self.preview.stale):
                 sys.exit(f"petscsweep: cells of {self.study.name} are not done; rerun_failed=true retries failed ones")
         if users_own:

@@ -30,6 +30,7 @@ class Folder:
         self.jobs = self.path / "jobs"
         self.derived = self.path / ".derived"
         self.manifest_file = self.path / "study.json"
+        self.labels_file = self.path / "labels.json"
         self.rerun_file = self.path / "rerun.json"
         self.detached_mark = self.path / "rerun.detached"  # the rerun's command did not stay for its end
         self._lock: int | None = None

@@ -15,6 +15,7 @@ from petscsweep.model.cells import DIGEST_LENGTH
 from petscsweep.model.states import Failure, JobState
 from petscsweep.store.folder import Folder
 from petscsweep.store.runs import mark_stopped, read_run
+from petscsweep.store.search import Entry, read_journal
 
 _NAME = re.compile(r"job(\d{1,9})-n\d+")
 _BY_STATUS = {"0": JobState.FINISHED, "75": JobState.NODE_FAILURE, "143": JobState.CANCELLED}
@@ -84,7 +85,8 @@ class JobRecord(JobFiles):
             return False
         runs = [step for step in self.steps()[0] if step.has_ended]
         counted = int(words[-1]) if words[-1].isdecimal() else 0
-        return len(runs) >= counted and all(step.is_whole(folder) for step in runs)
+        known = self.digests | {entry.cell.digest for entry in read_journal(self)}
+        return len(runs) >= counted and all(s.cell[-DIGEST_LENGTH:] in known and s.is_whole(folder) for s in runs)
 
     def age(self) -> float:
         """Seconds since its last sign of life. The file server's clock may be ahead of this one."""
@@ -112,6 +114,10 @@ def all_jobs(folder: Folder) -> list[JobRecord]:
 
 def open_jobs(folder: Folder) -> list[JobRecord]:
     return [job for job in all_jobs(folder) if job.is_open()]
+
+
+def search_entries(folder: Folder) -> list[Entry]:
+    return [entry for job in all_jobs(folder) for entry in read_journal(job)]
 
 
 def last_job_number(folder: Folder) -> int:

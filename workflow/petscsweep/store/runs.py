@@ -10,6 +10,7 @@ from petscsweep.model.states import Failure, Reason
 from petscsweep.store.ingredients import ONLY_BINARY
 
 KERNELS = "kernels"
+FIRST_RUN = "attempt1-run1"
 MAX_TRIES = 3  # of a run that a node failure or pre-emption ends
 _FILE = re.compile(
     r"attempt([1-9]\d{0,8})(?:-(run[1-9]\d{0,8}|kernels)(?:-try([1-9]\d{0,8}))?)?\.(?:info|out|err|open)"
@@ -30,6 +31,12 @@ def run_names(files: list[str]) -> list[RunName]:
     found = filter(None, map(_FILE.fullmatch, files))
     names = {RunName(int(file[1]), file[2] or "", int(file[3] or 1)) for file in found}
     return sorted(names, key=lambda name: (name.attempt, name.label == KERNELS, len(name.label), name))
+
+
+def repeat_of(run: str) -> int:
+    """From 1. The extra run for kernel times has 0."""
+    found = re.search(r"-run(\d+)", run)
+    return int(found[1]) if found else 0
 
 
 def attempt_mark(attempt: int) -> str:

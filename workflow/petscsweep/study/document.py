@@ -1,6 +1,8 @@
 """YAML read as typed: no `no` turned to False, no `010` to 8, and every key's line kept."""
 
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ MAX_DEPTH = 30
 
 Key = tuple[str | int, ...]
 _NULLS = ("", "~", "null", "Null", "NULL")
+_ODD_SPACE = re.compile("[\u00a0\u2007\u202f\u200b]")
 
 
 @dataclass(frozen=True)
@@ -30,28 +33,53 @@ class Document:
         name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)[1:]
         return UserError(f"{place}: {name}: {message}" if name else f"{place}: {message}")
 
+    @contextmanager
+    def blaming(self, key: Key) -> Iterator[None]:
+        """Gives an error in a value the place of its key."""
+        try:
+            yield
+        except UserError as error:
+            raise self.error(key, str(error)) from None
+
 
 def read_document(path: Path) -> Document:
     with open(path, "rb") as stream:
         content = stream.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise UserError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes; is this a study file?")
-    try:
+    with yaml_errors(path, content):
         return _Builder(path, yaml.parse(content, Loader=yaml.CBaseLoader)).document()
+
+
+@contextmanager
+def yaml_errors(path: Path, content: bytes) -> Iterator[None]:
+    try:
+        yield
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise UserError(f"{path}:{line}: not UTF-8 text ({error.reason}); save the file as UTF-8") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        text = b"".join(content.splitlines()[line : line + 1])
+        lines = content.splitlines()
+        # One in an indentation shows only on a later line.
+        for at, own in enumerate(lines[: line + 1]):
+            if odd := _ODD_SPACE.search(own.decode(errors="ignore").partition("#")[0]):
+                raise UserError(f"{path}:{at + 1}: not valid YAML: {_odd_space(odd[0])}") from None
+        text = b"".join(lines[line : line + 1])
         raise UserError(f"{path}:{line + 1}: not valid YAML: {error.problem}{_remedy(text)}") from None
+
+
+def _odd_space(character: str) -> str:
+    kind = "zero-width" if character == "\u200b" else "non-breaking"
+    return (
+        f"this line has a {kind} space (U+{ord(character):04X}), perhaps from a web page or a mail; "
+        "type a plain one, or put quotes round the text that needs it"
+    )
 
 
 def _remedy(line: bytes) -> str:
     if b"\t" in line:
         return "; this line has a tab, and YAML is indented with spaces only"
-    if b"\xc2\xa0" in line:
-        return "; this line has a no-break space, perhaps from a web page, where YAML needs a plain one"
     if line.startswith(b"```"):
         return "; remove the Markdown fence"
     if b"[" in line or b"{" in line:
@@ -99,7 +127,13 @@ class _Builder:
     def scalar(self, event: Any, key: Key) -> Any:
         if "\0" in event.value:
             raise self.located.error(key, "holds a NUL character, which no program can be given")
+        self.check_spaces(event)
         return None if not event.style and event.value in _NULLS else typed(event.value)
+
+    def check_spaces(self, event: Any) -> None:
+        """YAML takes one for a letter, so it would become an unseen part of a key or a value."""
+        if not event.style and (odd := _ODD_SPACE.search(event.value)):
+            raise UserError(f"{self.located.path}:{event.start_mark.line + 1}: {_odd_space(odd[0])}")
 
     def count(self, size: int, key: Key) -> None:
         self.values += size
@@ -122,6 +156,7 @@ class _Builder:
         for event in self.members():
             if not isinstance(event, yaml.ScalarEvent):
                 raise self.located.error(key, "a key must be text; put quotes round a {placeholder}")
+            self.check_spaces(event)
             name, lines = event.value, self.located.lines
             first = lines.get((*key, name))
             self.locate(event, (*key, name))

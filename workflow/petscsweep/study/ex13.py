@@ -6,7 +6,7 @@ from math import prod
 from petscsweep.errors import UserError
 from petscsweep.machines.site import Layout
 from petscsweep.model.options import Options
-from petscsweep.study.layout import split_box
+from petscsweep.study.arithmetic import split_box
 
 MAX_IMBALANCE = 1.02
 

@@ -1,4 +1,4 @@
-"""The small language of `exclude`, `unknowns` and `--where`: comparisons, and/or/not, arithmetic."""
+"""The small language of `exclude`, `unknowns`, `--where` and placeholders: comparisons, logic and arithmetic."""
 
 import ast
 import operator
@@ -8,6 +8,7 @@ from typing import Any
 
 from petscsweep.errors import UserError, nearest_word, suggest
 from petscsweep.model.cells import Cell, as_text, axis_names, typed
+from petscsweep.study.arithmetic import FUNCTIONS, tidy
 
 MAX_LENGTH = 2000
 MAX_NODES = 400
@@ -28,7 +29,7 @@ _ARITHMETIC = {
 }
 
 
-def compile_expression(text: str, names: Collection[str]) -> Expression:
+def _parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         raise UserError(f"the expression is longer than the limit of {MAX_LENGTH} characters")
     try:
@@ -39,6 +40,18 @@ def compile_expression(text: str, names: Collection[str]) -> Expression:
         raise UserError(f"cannot read {text!r}; compare with == and quote text, as in: {example}") from None
     if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > MAX_NODES:
         raise UserError(f"the expression has more than the limit of {MAX_NODES} terms")
+    return tree
+
+
+def names_in(text: str) -> tuple[str, ...]:
+    nodes = list(ast.walk(_parse(text)))
+    called = [node.func for node in nodes if isinstance(node, ast.Call)]
+    names = (node.id for node in nodes if isinstance(node, ast.Name) and node not in called)
+    return tuple(name for name in dict.fromkeys(names) if name not in _CONSTANTS)
+
+
+def compile_expression(text: str, names: Collection[str]) -> Expression:
+    tree = _parse(text)
     if isinstance(tree, ast.Constant) and isinstance(tree.value, str):  # quoted once too often, and so always true
         return compile_expression(tree.value, names)
     evaluate = _compile(tree, names)
@@ -49,6 +62,8 @@ def compile_expression(text: str, names: Collection[str]) -> Expression:
         except ArithmeticError as error:
             cause = "divides by zero" if isinstance(error, ZeroDivisionError) else "gives too large a number"
             raise UserError(f"{text!r} {cause}") from None
+        except ValueError as error:
+            raise UserError(f"{text!r} has no value: {error}") from None
 
     return guarded
 
@@ -94,16 +109,56 @@ def _compile(node: ast.expr, names: Collection[str]) -> Expression:
         case ast.Compare(left=left, ops=ops, comparators=others):
             links = [_comparison(*link, names) for link in zip([left, *others], ops, others, strict=False)]
             return links[0] if len(links) == 1 else lambda variables: all(link(variables) for link in links)
-    raise UserError(f"{ast.unparse(node)!r} is not allowed; use axes, values, comparisons, and, or, not, in")
+        case ast.IfExp(test=test, body=body, orelse=orelse):
+            condition, first, second = (_compile(part, names) for part in (test, body, orelse))
+            return lambda variables: first(variables) if condition(variables) else second(variables)
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in FUNCTIONS:
+            return _call(name, [_compile(argument, names) for argument in arguments])
+        case ast.Subscript(value=ast.Call(func=ast.Name(id="factors")) as call, slice=ast.Constant(value=int(index))):
+            return _item(_compile(call, names), index)
+    raise UserError(
+        f"{ast.unparse(node)!r} is not allowed; use axes, values, comparisons, and, or, not, in, "
+        f"arithmetic and the functions {', '.join(FUNCTIONS)}"
+    )
+
+
+def _call(name: str, arguments: list[Expression]) -> Expression:
+    function, counts = FUNCTIONS[name]
+    if len(arguments) not in counts:
+        raise UserError(f"{name} does not take {len(arguments)} argument(s)")
+
+    def evaluate(variables: Mapping[str, Any]) -> Any:
+        numbers = [_number(argument(variables)) for argument in arguments]
+        known = [tidy(number) for number in numbers if number is not None]
+        if len(known) < len(numbers):
+            return None
+        result = function(*known)
+        return tidy(result) if isinstance(result, float) else result
+
+    return evaluate
+
+
+def _item(factors: Expression, index: int) -> Expression:
+    def evaluate(variables: Mapping[str, Any]) -> Any:
+        found = factors(variables)
+        if found and index >= len(found):
+            raise ValueError(f"its factors are numbered from 0 to {len(found) - 1}")
+        return found and found[index]
+
+    return evaluate
 
 
 def _arithmetic(apply: Callable[[float, float], Any], left: Expression, right: Expression) -> Expression:
-    def evaluate(variables: Mapping[str, Any]) -> float | None:
+    def combine(first: Any, second: Any) -> Any:
+        if isinstance(first, tuple):  # of `factors`, each of which is taken in turn
+            return tuple(combine(each, second) for each in first)
+        if isinstance(second, tuple):
+            return tuple(combine(first, each) for each in second)
         # Floats overflow at once, where integers would grow without bound.
-        a, b = _number(left(variables)), _number(right(variables))
+        a, b = _number(first), _number(second)
         return None if a is None or b is None else _number(apply(a, b))
 
-    return evaluate
+    return lambda variables: combine(left(variables), right(variables))
 
 
 def _comparison(first: ast.expr, op: ast.cmpop, second: ast.expr, names: Collection[str]) -> Expression:

@@ -1,7 +1,5 @@
 """From a cell's size and ranks per GPU to nodes, ranks and cores."""
 
-from functools import lru_cache
-
 from petscsweep.errors import UserError
 from petscsweep.machines.launchers import LAUNCHERS
 from petscsweep.machines.site import Layout, Site
@@ -71,14 +69,3 @@ def _even_spread(count: int, per_node: int, things: str) -> int:
             f"{count / nodes:.3g} is not whole; try {count // nodes * nodes} or {(count // nodes + 1) * nodes}"
         )
     return nodes
-
-
-@lru_cache(maxsize=4096)
-def split_box(parts: int, extents: tuple[float, ...]) -> tuple[int, ...]:
-    """The grid of `parts` pieces that cuts a box with the least surface."""
-    if len(extents) == 1:
-        return (parts,)
-    small = [n for n in range(1, int(parts**0.5) + 1) if parts % n == 0]
-    firsts = sorted({*small, *(parts // n for n in small)}, reverse=True)
-    grids = [(first, *split_box(parts // first, extents[1:])) for first in firsts]
-    return min(grids, key=lambda grid: round(sum(n / size for n, size in zip(grid, extents, strict=True)), 9))

@@ -13,6 +13,12 @@ from petscsweep.study import ex13
 DM_TYPES = ("-dm_vec_type", "-dm_mat_type")
 PLAIN_TYPES = ("-vec_type", "-mat_type")
 _INTERPRETER = re.compile(r"python[\d.]*|julia|(ba)?sh|perl")
+# By PETSc's options that size a problem: how its unknowns grow with the value, in that many dimensions.
+GROWTH: dict[str, Callable[[int, int], float]] = {
+    "-dm_refine": lambda levels, dim: 2.0 ** min(dim * levels, 200),
+    "-da_refine": lambda levels, dim: 2.0 ** min(dim * levels, 200),
+    **dict.fromkeys(("-da_grid_x", "-da_grid_y", "-da_grid_z"), lambda points, _: points),
+}
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,7 @@ class Program:
     defaults: Options = field(default_factory=dict)
     # For a program that sizes its own mesh. See ex13.mesh_options.
     mesh_options: Callable[[Options, Layout, int, bool], Options] | None = None
-    # For its own options that size the problem. See plan/sizes.py.
+    # For its own options that size the problem, as in GROWTH.
     growth: dict[str, Callable[[int, int], float]] = field(default_factory=dict)
     has_c_original: bool = False  # which a case can run instead, with `executable:`
     matrix_option: str | None = None  # names a matrix that may have to be fetched or converted

@@ -13,8 +13,9 @@ from petscsweep.model.events import SET_UP_EVENTS, SYNCHRONISED_EVENTS
 from petscsweep.model.options import GPU_TIME, Options
 from petscsweep.paths import script_module
 from petscsweep.study.backends import can_use_gpu, needs_gpu
+from petscsweep.study.builds import Build
 from petscsweep.study.layout import LAYOUT_AXES, lay_out
-from petscsweep.study.placeholders import fill
+from petscsweep.study.placeholders import escaped, fill, has_braces, names_used, placeholders_in, with_axes
 from petscsweep.study.programs import USER_PROGRAM, Program
 from petscsweep.study.values import switch
 
@@ -37,25 +38,55 @@ class CaseSpec:
     site: Site
     folder: Path
     command: tuple[str, ...]  # empty for a bundled driver
+    prefix: tuple[str, ...]
+    stdin: str
+    is_per_run: bool  # each run starts in a folder of its own
     options: Options
     axis_options: dict[str, str]
     env: dict[str, str]
     backends: dict[str, tuple[str, str]]
+    builds: dict[str, Build]  # empty unless the case has that axis
     type_options: tuple[str, ...]
     repeats: int
     kernel_times: bool
     time_limit: int
     time_limit_given: bool
-    has_braces: bool  # whether any of its texts may hold a placeholder
     expected_time: int | None
+    has_braces: bool  # whether any of its texts may hold a placeholder
+    placeholders: tuple[str, ...]  # the names that they use, leaving `inputs` aside
+    run_placeholders: frozenset[str]  # those of them that are known only when a run is launched
     _layouts: dict[tuple[object, ...], Layout] = field(default_factory=dict)
 
     def layout(self, params: Params) -> Layout:
+        if self.case.size_axis not in params:
+            raise UserError(f"this cell has no {self.case.size_axis}; give it under every value, or outside them")
         key = (params[self.case.size_axis], *map(params.get, LAYOUT_AXES))
         if key not in self._layouts:
             size, per_gpu, per_node, threads = (int(value or 0) for value in key)
             self._layouts[key] = lay_out(self.site, self.case.size_axis, size, per_gpu, per_node, threads or 1)
         return self._layouts[key]
+
+    @property
+    def varies_by_run(self) -> bool:
+        return self.is_per_run or bool(self.run_placeholders)
+
+    @property
+    def names_files(self) -> bool:
+        """Of the user's own, which may be missing."""
+        return bool(self.command or self.prefix or self.stdin or self.builds)
+
+    def build(self, params: Params) -> Build | None:
+        return self.builds.get(as_text(params.get("build"))) if self.builds else None
+
+    def environment(self, params: Params) -> dict[str, str]:
+        build = self.build(params)
+        return self.env | build.env if build else self.env
+
+    def values(self, params: Params, layout: Layout, types: tuple[str, str], **of_launch: str | int) -> Params:
+        """For its placeholders. Until the launch, stand-ins take the place of what only that can give."""
+        known: Params = {"python": "python", "cell": "", "repeat": 1, "run_dir": "", **of_launch}
+        known |= {"nodes": layout.nodes, "ranks": layout.ranks, "gpus": layout.gpus}
+        return with_axes(known | {"vec_type": types[0], "mat_type": types[1]}, params)
 
     def recipe(self, params: Params) -> Recipe:
         layout = self.layout(params)
@@ -64,6 +95,8 @@ class CaseSpec:
             if column in params:
                 options[option] = None if params[column] is None else as_text(params[column])
         types = self._set_types(options, params)
+        if self.has_braces:
+            self._compute(options, self.values(params, layout, types))
         on_gpu = self._uses_gpu("".join(types), layout)
         gpu_aware = on_gpu and self._set_gpu_aware(options, params)
         if on_gpu and self.case.metric.event not in (None, *SYNCHRONISED_EVENTS):
@@ -73,6 +106,15 @@ class CaseSpec:
             options |= self.program.mesh_options(options, layout, copies, bool(self.command))
         gpu_timed = on_gpu and (GPU_TIME in options or self._metric_needs_gpu_time())
         return Recipe(layout, options, types, on_gpu, gpu_aware, gpu_timed)
+
+    def _compute(self, options: Options, values: Params) -> None:
+        """At once, so that a driver's numbers can be checked. Bare names in `options` are left for the launch."""
+        for name, text in options.items():
+            if text and has_braces(text):
+                filled = fill(text, values)
+                is_due = name in self.axis_options.values() or any(own.compute for own in placeholders_in([text]))
+                if is_due and {"python", *self.run_placeholders}.isdisjoint(names_used([text])):
+                    options[name] = escaped(filled)
 
     def _metric_needs_gpu_time(self) -> bool:
         metric = self.case.metric
@@ -107,17 +149,25 @@ class CaseSpec:
         if not self.command and (refusal := script_module("driver_options").refusal(self.case.program, options)):
             raise UserError(refusal)
 
-    def computation(self, params: Params, recipe: Recipe, placeholders: tuple[str, ...]) -> object:
+    def computation(self, params: Params, recipe: Recipe) -> object:
         """All that tells this cell from another. Nothing in it depends on where the study lies."""
-        layout = recipe.layout
-        filled = {name: as_text(params[name]) for name in placeholders if name in params}
+        layout, env, build = recipe.layout, self.environment(params), self.build(params)
+        filled = {name: as_text(params[name]) for name in self.placeholders if name in params}
+        values = self.values(params, layout, recipe.types) if self.has_braces else {}
+        if self.has_braces:
+            for placeholder in placeholders_in([*self.command, *self.prefix, *env.values(), *self.case.inputs]):
+                value = placeholder.value(values)
+                if placeholder.compute:
+                    filled[placeholder.text] = value
         named_file = recipe.options.get("-options_file")
-        return (
+        parts = (
             self.command or self.case.program,
             (layout.nodes, layout.ranks, layout.gpus, layout.threads),
             recipe.options,
             recipe.types,
-            self.env,
+            env,
             filled,
-            named_file and sha256((self.folder / fill(named_file, filled)).read_bytes()).hexdigest(),
+            named_file and sha256((self.folder / fill(named_file, values)).read_bytes()).hexdigest(),
         )
+        rest = self.prefix, self.stdin, build and build.name
+        return (*parts, rest) if any(rest) else parts

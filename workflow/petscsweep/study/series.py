@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from petscsweep.model.cells import Case, Cell, Value
 from petscsweep.model.options import is_bystander, is_layout, is_solver_option
 from petscsweep.study.programs import DRIVERS, USER_PROGRAM
+from petscsweep.study.space import axes_in
 from petscsweep.study.sweep import Sweep
 
 
@@ -15,7 +16,7 @@ def with_included_series(case: Case, sweep: Sweep, own: list[Cell]) -> Case:
     if not sweep.extra:
         return case
     fixed = (case.size_axis, *case.size_followers)
-    included = dict.fromkeys(axis for factors in sweep.extra for factor in factors for axis in factor[0])
+    included = axes_in([factor for factors in sweep.extra for factor in factors])
     candidates = [axis for axis in included if axis not in fixed and _may_follow(axis, case)]
     followers = [axis for axis in candidates if _differs_at_each_size(axis, own, case.size_axis)]
     points = {frozenset(item for item in cell.params.items() if item[0] not in followers) for cell in own}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from petscsweep.machines.schedulers import SCHEDULERS
 from petscsweep.machines.site import Site
-from petscsweep.model.cells import Case, Cell
+from petscsweep.model.cells import Case, Cell, as_text
 from petscsweep.text import digest_of
 
 # Recorded by a run under --here on part of a node. It parts that run from the others, and does not make it stale.
@@ -27,7 +27,8 @@ def site_settings(site: Site, folder: Path, *, uses_python: bool) -> dict[str, s
 
 
 def settings_of(case: Case, cell: Cell) -> dict[str, str]:
-    return {name: digest for name, digest in case.settings.items() if cell.gpus or name not in _ON_GPUS}
+    settings = case.build_settings.get(as_text(cell.params.get("build")), case.settings)
+    return {name: digest for name, digest in settings.items() if cell.gpus or name not in _ON_GPUS}
 
 
 def sourced_files(site: Site) -> list[str]:

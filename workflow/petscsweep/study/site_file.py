@@ -116,9 +116,9 @@ def program_path(text: str, folder: Path) -> str:
 
 
 def _site_file(document: Document, text: str, key: Key) -> Path:
-    if text in bundled_sites():
-        return SITES / f"{text}.yaml"
     path = document.path.parent / Path(text).expanduser()
+    if text in bundled_sites() or (text.lower() in bundled_sites() and not path.is_file()):
+        return SITES / f"{text.lower()}.yaml"
     if path.is_file():
         return path
     if "/" in text or text.endswith((".yaml", ".yml")):

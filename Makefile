@@ -24,6 +24,7 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/growth.py
 	$(BIN)/python benchmarks/earlier.py
 	$(BIN)/python benchmarks/logs.py
+	$(BIN)/python benchmarks/search.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

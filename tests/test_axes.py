@@ -91,6 +91,11 @@ def test_placeholders_compute(lines, text, filled):
     assert lines(sweep=sweep, command=["app", text]) == [f"{filled} -degree 3"]
 
 
+def test_a_shell_variable_in_an_axis_keeps_the_cell_that_0_2_0_made(work):
+    work.study(site="local", cases={"app": {"command": "app", "sweep": {"ranks": 1, "-f": ["${SCRATCH}/m.h5"]}}})
+    assert work.json("plan", "study.yaml")[0]["cell"].endswith("0a60916cd98f")
+
+
 def test_any_text_can_be_written_with_doubled_braces():
     chance = random.Random(3)
     for text in ("".join(chance.choices("{}a$ ", k=8)) for _ in range(2000)):

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from building import SOLVER, compile_c
-from support import ROOT
+from support import DIRECT, ROOT
 
 # Copies the files that it is given, the mesh and its standard input to result.txt and to the file after -o.
 COPIES = """
@@ -52,6 +52,17 @@ def test_each_run_has_a_folder_with_its_inputs(work, petsc):
         assert all(os.path.basename(name) in cell["detail"] for cell in work.json("status", "study.yaml"))
         (work.path / name).write_text(files[name])
     assert sorted(path.name for path in outside.iterdir()) == ["far.txt", "project"]
+
+
+def test_a_run_cannot_write_over_a_file_beside_its_options_file(work, petsc):
+    build(petsc, work.path / "app", 'fclose(fopen("input/state.dat", "w")); fclose(fopen(getenv("OTHER"), "w"))')
+    (work.path / "input").mkdir()
+    for name, text in {"opts": "-ksp_type cg", "state.dat": "kept", "other": "kept"}.items():
+        (work.path / "input" / name).write_text(text)
+    case = {"command": "./app", "options": {"-options_file": "input/opts"}, "workdir": "per-run", "sweep": {"ranks": 1}}
+    work.study(site={"extends": "local", "setup": "export OTHER=input/other"}, repeats=1, cases={"app": case})
+    work.run()
+    assert [(work.path / "input" / name).read_text() for name in ("state.dat", "other")] == ["kept", "kept"]
 
 
 def test_a_prefix_stands_between_the_launcher_and_each_rank(work, petsc):
@@ -128,10 +139,28 @@ def test_labels_name_attempts(work):
     assert "also names the runs that 2 cells had" in work.run("--label", "both").out and len(work.launched()) == 3
     verdicts = [row["verdict"] for row in work.json("compare", "study@v1.0", "study.yaml@both")]
     assert verdicts[0] == "same runs" and verdicts[1] != "same runs"
-    assert [row["status"] for row in work.json("table", "study@20270105")] == ["pending", "done"]
+    assert [row["how"] for row in work.json("table", "study@20270105")] == ["b"]
     assert "did you mean v1.0" in work("compare", "study@v1.1", "study", status=2).err
     assert "v1.0 names attempt 1" in work("rerun", "study.yaml", "--where", "true", "--label", "v1.0", status=2).err
     assert "cannot be a label" in work.run("--label", "2", status=2).err and len(work.launched()) == 3
+    work.behaving("a", "b", options={"-ksp_type": "cg"})
+    assert "had other options" in work.run("--label", "both", status=2).err
+    work.run("--label", "cg")
+    assert [row["change"] for row in work.json("compare", "study@both", "study@cg")] == [0, 0]
+
+
+def test_a_label_never_names_another_builds_runs(work):
+    work.behaving("a", site=DIRECT | {"setup": ["false"]})
+    work.run("--label", "never", status=1)
+    work.behaving("a")
+    work.run()
+    assert "has no label 'never'" in work("table", "study@never", status=2).err
+    work.behaving("a", site=DIRECT | {"setup": "export NEW=1"})
+    work.run("--keep-stale", "--label", "before")
+    work.run("--label", "after")
+    assert [work.json("table", f"study@{label}")[0]["build"] for label in ("before", "after")] == [
+        work.json("table", "study", "--attempt", number)[0]["build"] for number in (1, 2)
+    ]
 
 
 def test_the_manuals_nightly_check_finds_a_regression(work, petsc):

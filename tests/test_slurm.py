@@ -347,6 +347,18 @@ def test_a_search_decides_inside_its_job_and_outlives_kills(work, cluster, site,
     assert len([path for path in started() if "try" in path.name]) <= 1
 
 
+@pytest.mark.parametrize("end", ["cancel", "setup"])
+def test_a_search_whose_job_is_cancelled_or_fails_submits_no_more(work, cluster, site, end):
+    case = {"command": [*PROGRAM, "gate:open"], "sweep": {"nodes": [1, 2], "-pc_type": ["a", "b"]}}
+    site["setup"] = ["false"] if end == "setup" else []
+    work.study(site=site, cases={"app": case | {"search": {"over": "-pc_type", "budget": "30m"}}})
+    controller = work.start("run", "study.yaml")
+    if end == "cancel":
+        wait_until(work.launched)
+        work("cancel", "study.yaml")
+    assert controller.wait() == 1 and len(cluster.submitted()) == 1
+
+
 def test_a_search_in_the_present_allocation(work, cluster, site):
     solver = [sys.executable, PROGRAM[1].replace("program.py", "solver.py")]
     case = {"command": solver, "sweep": {"nodes": [1, 2], "-pc_type": ["takes0.1", "takes99"]}}

@@ -29,10 +29,12 @@ if kind == "crashes":
     sys.exit(3)
 seconds = float(kind[5:]) if kind.startswith("takes") else 0.01 if is_first else 0.5
 seconds += float(options.get("-extra_pc_time", 0))
-time.sleep(seconds)
+time.sleep(seconds + float(options.get("-pc_set_up_time", 0)))
 reason = {"diverges": "DIVERGED_DTOL", "stalls": "DIVERGED_ITS"}.get(kind)
 print(
     f"Linear solve {f'did not converge due to {reason}' if reason else 'converged due to CONVERGED_RTOL'} iterations 9"
 )
 table = [f"{name} {value}".strip() for name, value in options.items()]
-print(report({"Main Stage": (seconds + 0.01, [row("KSPSolve", 1, seconds, flop=1e6)])}, ranks=ranks, options=table))
+set_up = float(options.get("-pc_set_up_time", 0))
+rows = [row("KSPSolve", 1, seconds, flop=1e6), row("PCSetUp", 1, set_up)]
+print(report({"Main Stage": (seconds + set_up + 0.01, rows)}, ranks=ranks, options=table))

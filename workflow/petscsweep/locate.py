@@ -60,14 +60,18 @@ def find_results(argument: str | None) -> tuple[Folder, Manifest]:
 
 
 def find_attempts(argument: str | None) -> tuple[Folder, Manifest, int | dict[str, int] | None]:
-    """For NAME@LABEL, also the attempts that have that label, and for NAME@NUMBER that number."""
+    """For NAME@LABEL, the cells and the attempts that have that label, and for NAME@NUMBER that number."""
     name, _, text = (argument or "").rpartition("@")
     if not (argument and name and text) or Path(argument).exists() or (RESULTS / argument).exists():
         return *find_results(argument), None
     folder, manifest = find_results(name)
     labels = read_labels(folder)
     if text in labels:
-        return folder, manifest, labels[text]
+        named = {digest: own for digest, own in labels[text].items() if own.cell.case in manifest.cases}
+        if not named:
+            raise UserError(f"{name} no longer has any case that the label {text!r} names")
+        manifest = with_cells(msgspec.structs.replace(manifest, cells=[]), (own.cell for own in named.values()))
+        return folder, manifest, {digest: own.attempt for digest, own in named.items()}
     if text.isdecimal() and 0 < int(text) < 10**9:
         return folder, manifest, int(text)
     raise UserError(f"{name} has no label {text!r}; {suggest(text, labels)}")

@@ -28,7 +28,7 @@ from petscsweep.plan.packing import Job
 from petscsweep.plan.planner import JobPlan, Planner, Request, plan_sweep
 from petscsweep.plan.summary import summary
 from petscsweep.store.jobs import JobRecord, last_job_number
-from petscsweep.store.labels import add_to_label, read_labels
+from petscsweep.store.labels import Labelled, read_labels, write_labels
 from petscsweep.store.runs import attempt_mark
 from petscsweep.study.load import Study
 from petscsweep.text import digest_of
@@ -79,9 +79,9 @@ class Runner:
                 self.reader.save()  # so that the jobs find the hashes that the snapshot took
                 inputs.prepare()
                 self._open_attempts(request, plan)
-                self._give_label(request)
+                self._give_label(request, is_final=False)
                 self._loop(request, plan, detach, script_of or self.scripts.render)
-            self._give_label(request)  # also to what a search has added
+            self._give_label(request, is_final=True)
         finally:
             self.reader.save()
         if (detach or self.room) and has_runs_to_come(self.snapshot.results, (cell.digest for cell in request.cells)):
@@ -113,20 +113,33 @@ class Runner:
     def _check_label(self, request: Request, plan: JobPlan) -> None:
         """A label that moved would no longer lead to the runs that it was given for."""
         named = read_labels(self.folder).get(request.label, {}) if request.label else {}
+        points = {(own.cell.case, *own.cell.params.items()): own.cell for own in named.values()}
+        for cell in request.cells if named else ():
+            if (earlier := points.get((cell.case, *cell.params.items()), cell)).digest != cell.digest:
+                raise UserError(f"--label: {request.label} names {earlier.id}, which had other options; choose another")
         for cell in (cell for cell in request.cells if cell.digest in named):
-            result = self.snapshot.result(cell)
+            result, attempt = self.snapshot.result(cell), named[cell.digest].attempt
             is_renewed = cell.digest in plan.new_attempts or (cell.digest in self.snapshot.stale and cell.searched)
-            if named[cell.digest] < result.attempt or (is_renewed and result.outcome is Outcome.DONE):
+            if attempt < result.attempt or (is_renewed and result.outcome is Outcome.DONE):
                 raise UserError(
-                    f"--label: {request.label} names attempt {named[cell.digest]} of {cell.id} already; choose another"
+                    f"--label: {request.label} names attempt {attempt} of {cell.id} already; choose another"
                 )
 
-    def _give_label(self, request: Request) -> None:
-        if request.label:
-            cells = (cell for cell in request.with_candidates(self.manifest) if cell.digest not in self.snapshot.stale)
-            add_to_label(
-                self.folder, request.label, {cell.digest: self.snapshot.result(cell).attempt for cell in cells}
-            )
+    def _give_label(self, request: Request, *, is_final: bool) -> None:
+        """An attempt with no run may yet get runs of another build, so it keeps a label only while that is pending."""
+        if not request.label:
+            return
+        snapshot, labels = self.snapshot, read_labels(self.folder)
+        own = labels.setdefault(request.label, {})
+        for cell in request.with_candidates(self.manifest):
+            digest, result = cell.digest, snapshot.result(cell)
+            is_empty = result.outcome is Outcome.OPEN and not result.started and digest not in snapshot.job_of
+            for other in labels.values() if is_empty else ():
+                if digest in other and other[digest].attempt == result.attempt:
+                    del other[digest]
+            if not (is_empty and is_final) and (digest not in snapshot.stale or request.keep_stale):
+                own[digest] = Labelled(cell, result.attempt)
+        write_labels(self.folder, labels)
 
     def _open_attempts(self, request: Request, plan: JobPlan) -> None:
         if request.again:
@@ -171,8 +184,10 @@ class Runner:
         """Cells that have gone stale meanwhile are left, or a program that keeps changing would run for ever."""
         taken = controller.held.union(*(job.digests for job in controller.waiting))
         gone_stale = {digest for digest, _ in self._stale_attempts() - stale_before}
-        halted = {cell.case for cell in self.manifest.cells if cell.searched and cell.digest in gone_stale}
+        ends_search = gone_stale | controller.given_up
+        halted = {c.case for c in self.manifest.cells if c.digest in ends_search or controller.has_stopped}
         halted |= {job.search.case for job in controller.waiting if job.search}
+        halted &= request.searches
         cells = [cell for cell in request.cells if cell.digest not in taken and cell.case not in halted]
         return replace(request, cells=cells, again=frozenset(), renews_stale=False)
 

@@ -20,8 +20,8 @@ from petscsweep.execute.search_order import SearchOrder
 from petscsweep.locate import with_candidates
 from petscsweep.machines.job_files import JobFiles
 from petscsweep.measure.reader import Reader
-from petscsweep.model.cells import Cell
-from petscsweep.model.states import Outcome, Reason
+from petscsweep.model.cells import Cell, as_text
+from petscsweep.model.states import Converged, Outcome, Reason
 from petscsweep.plan.candidates import choose
 from petscsweep.plan.fit import within
 from petscsweep.plan.race import Race, Step
@@ -31,7 +31,7 @@ from petscsweep.store.runs import attempt_mark
 from petscsweep.store.search import Entry, with_cells, write_entry
 from petscsweep.study.load import thaw_study
 
-TO_WIND_UP = 15  # seconds of a job in which no run may be under way
+TO_WIND_UP = 15  # a job's last seconds, in which no run may be under way. job_functions.sh stops runs at 10.
 
 
 class Searcher:
@@ -56,18 +56,18 @@ class Searcher:
 
     def _answers(self) -> Iterator[str]:
         while step := self._next_step():
-            spec = self.study.spec(step.cell)
-            self.lines.prepare(step.cell, spec.time_limit, needs=0)
+            time_limit = self.order.time_limit
+            self.lines.prepare(step.cell, time_limit, needs=0)
             if probes := list(self.lines.new_layouts()):
                 started = time.monotonic()
                 yield "\n".join(probes)
                 self.uncharged += time.monotonic() - started  # like the job's start-up, it is no part of the search
             room = self.seconds_left - TO_WIND_UP
-            if room < (min(step.needs, spec.time_limit) if self.launched or self.order.room else 1):
+            if room < (min(step.needs, time_limit) if self.launched or self.order.room else 1):
                 return
             entry = Entry(step.cell, self.search.mark, self._next_run(step.cell), time.time(), min(step.limit, room))
             write_entry(self.job, entry)
-            stop = _stop(step, entry.limit, spec.time_limit)
+            stop = _stop(step, entry.limit, time_limit)
             yield "\n".join([*self.lines.new_abouts(), stop, self.lines.run(step.cell, entry.run)])
             self._close(entry)
 
@@ -102,21 +102,32 @@ class Searcher:
         self.launched.add(cell.digest)
         self._look_at(cell)
         seconds, self.uncharged = time.monotonic() - self.uncharged, time.monotonic()
-        write_entry(self.job, msgspec.structs.replace(entry, seconds=seconds, news=self._fate(cell)))
+        write_entry(
+            self.job, msgspec.structs.replace(entry, seconds=seconds, news=f"{self._name(cell)}: {self._fate(cell)}")
+        )
         self.snapshot = self.reader.snapshot([])
+
+    def _name(self, cell: Cell) -> str:
+        fixed = [f"{axis}={as_text(value)}" for axis, value in cell.params.items() if axis not in self.search.over]
+        settings = self.snapshot.manifest.cases[cell.case].searched_settings(cell)
+        return " ".join([cell.digest, cell.case, *fixed, settings or "(the defaults)"])
 
     def _fate(self, cell: Cell) -> str:
         result = self.snapshot.result(cell)
         if result.reason:
             return f"failed, {result.reason}: {result.detail}"
         if result.outcome is not Outcome.DONE:
-            return "outrun" if result.outcome is Outcome.OUTRUN else "has a run to come"
+            unfinished = "ran, and its set-up is timed next" if result.repeats else "was cut short"
+            return "outrun" if result.outcome is Outcome.OUTRUN else unfinished
         for race in self._races():
             for place, trial in enumerate(race.standing.ranking, 1):
                 if trial.cell.digest == cell.digest:
                     runs = f" over {len(trial.times)} runs" if len(trial.times) > 1 else ""
                     return f"took {trial.time:.4g} s{runs}, and " + ("leads" if place == 1 else f"is number {place}")
-        return "is not known to have converged"
+        verdicts = {run.converged for run in result.measurement().runs}
+        return (
+            "did not converge" if Converged.NO in verdicts else "is not known to have met the same test as the others"
+        )
 
 
 def _stop(step: Step, limit: float, time_limit: int) -> str:

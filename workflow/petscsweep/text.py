@@ -28,7 +28,7 @@ def clock(seconds: int) -> str:
 
 
 def about_seconds(seconds: float) -> str:
-    return f"{max(seconds, 1):.0f} s" if seconds < 100 else clock(round(seconds))
+    return f"{seconds and max(seconds, 1):.0f} s" if seconds < 100 else clock(round(seconds))
 
 
 def counted(number: int, thing: str) -> str:

@@ -15,9 +15,11 @@ from petscsweep.measure.results import TimedRun
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.measure.timing import NoTime
 from petscsweep.model.cells import Cell, Metric, as_text
-from petscsweep.model.states import Verdict
+from petscsweep.model.states import Outcome, Verdict
 from petscsweep.store.ingredients import Ingredients
 from petscsweep.store.runs import RunRecord
+
+_LACKS = {Outcome.FAILED: Verdict.FAILED, Outcome.OUTRUN: Verdict.OUTRUN, Outcome.OPEN: Verdict.PENDING}
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def samples_of_study(
     for cell in cells:
         result = snapshot.result(cell)
         runs, params = result.measurement().runs, {axis: as_text(value) for axis, value in cell.params.items()}
-        lack = None if runs else Verdict.FAILED if result.reason else Verdict.PENDING
+        lack = None if runs else _LACKS[result.outcome]
         made_of = snapshot.ingredients[runs[-1].ingredients if runs else ""]
         yield Sample(cell.case, params, lack, snapshot.timed[cell.case].name, runs, made_of, partial(reports, cell))
 

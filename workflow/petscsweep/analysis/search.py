@@ -1,15 +1,16 @@
 """What a search has found: its ranking, the gain over the defaults, and which options mattered."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import median
+from math import inf
 from typing import NamedTuple
 
 from petscsweep.analysis.best import Contest, Entry
 from petscsweep.analysis.rows import Row
-from petscsweep.model.cells import Value
+from petscsweep.model.cells import Cell
 from petscsweep.model.states import Outcome
-from petscsweep.plan.standings import NOISE, Standing, Trial, apart_from_the_solver
+from petscsweep.plan.standings import NOISE, Standing, Trial
 
 
 class Ratio(NamedTuple):
@@ -20,12 +21,13 @@ class Ratio(NamedTuple):
 
 
 class Effect(NamedTuple):
-    """The least that was lost by giving one axis another value than the winner's, whatever the other axes had."""
+    """What the winner lost when just these axes were changed: one, unless they are zipped or were not tried apart."""
 
-    axis: str
-    tried: int  # candidates with another value
-    best_other: Value | None
-    loss: Ratio | None  # None if none of them converged
+    axes: tuple[str, ...]
+    tried: int
+    best_other: Cell | None  # the fastest, if it finished
+    loss: Ratio | None
+    matters: bool | None  # None if that is not known
 
 
 @dataclass(frozen=True)
@@ -56,29 +58,44 @@ class SearchResult:
             return Ratio(trial.time / winner.time, is_bound=False) if winner.time else None
         if trial.outcome is not Outcome.OUTRUN or trial not in self.trials:
             return None
+        if not (winner.time and self.standing.is_foreseeable(trial.cell, winner)):
+            return None
         # All that is known of it is the length of its launch, which holds start-up as well.
-        stopped_at = trial.stopped_at or 0
-        bound = stopped_at / median(winner.durations)
-        is_alike = apart_from_the_solver(winner.cell) == apart_from_the_solver(trial.cell)
-        if is_alike and winner.counts_set_up and winner.time:
-            outside = max(seconds for other in self.ranking for seconds in other.outside_the_metric)
-            bound = max(bound, (stopped_at - outside) / winner.time)
-        return Ratio(bound, is_bound=True)
+        outside = self.standing.most_outside_the_metric(trial.cell)
+        bound = ((trial.stopped_at or 0) - outside) / winner.time
+        return Ratio(bound, is_bound=True) if bound > 1 else None
+
+    @cached_property
+    def unsure(self) -> list[Trial]:
+        """Those that were stopped, but not shown to be slower in the metric."""
+        stopped = (trial for trial in self.trials if trial.outcome is Outcome.OUTRUN)
+        return [trial for trial in stopped if not self.ratio(trial)]
 
     def effects(self) -> list[Effect]:
-        """The largest first."""
+        """The largest first. A new value brings the axes under it, so those are no further change."""
         winner = self.ranking[0].cell.params
-        effects = []
-        for axis in (axis for axis in self.standing.search.over if axis in winner):
-            others = [trial for trial in self.trials if trial.cell.params.get(axis, winner[axis]) != winner[axis]]
-            ratios = [(ratio, trial) for trial in others if (ratio := self.ratio(trial))]
-            if not ratios:
-                effects += [Effect(axis, len(others), None, None)] if others else []
-                continue
-            loss, trial = min(ratios, key=lambda pair: pair[0])
-            effects.append(Effect(axis, len(others), None if loss.is_bound else trial.cell.params[axis], loss))
-        return sorted(effects, key=lambda effect: -(effect.loss.value if effect.loss else float("inf")))
+        changed = defaultdict(list)
+        for trial in self.trials:
+            changed[tuple(a for a, value in winner.items() if trial.cell.params.get(a, value) != value)].append(trial)
+        effects: list[Effect] = []
+        for axes in sorted(filter(None, changed), key=len):
+            if not any(axis in effect.axes for effect in effects for axis in axes):
+                effects.append(self._effect(axes, changed[axes]))
+        return sorted(effects, key=lambda effect: (not effect.matters, -effect.loss.value if effect.loss else -inf))
 
+    def _effect(self, axes: tuple[str, ...], others: list[Trial]) -> Effect:
+        ratios = [(ratio, trial) for trial in others if (ratio := self.ratio(trial))]
+        is_sure = not any(trial in self.unsure for trial in others)
+        if not ratios:
+            return Effect(axes, len(others), None, None, is_sure or None)
+        loss, trial = min(ratios, key=lambda pair: pair[0])
+        if loss.is_bound:
+            return Effect(axes, len(others), None, loss, is_sure or None)
+        is_large = loss.value >= NOISE and min(trial.times) > max(self.ranking[0].times)
+        return Effect(axes, len(others), trial.cell, loss, (is_sure or None) if is_large else False)
 
-def matters(effect: Effect) -> bool:
-    return not effect.loss or effect.loss.value >= NOISE
+    def unread_axes(self) -> list[str]:
+        """Those that PETSc read in no candidate that had them, as when they are misspelt."""
+        finished = [trial for trial in self.trials if trial.outcome is Outcome.DONE]
+        read = {axis for trial in finished for axis in trial.cell.params if axis not in trial.unread}
+        return sorted({axis for trial in finished for axis in trial.unread} - read)

@@ -13,7 +13,16 @@ from petscsweep.locate import find_cell, find_study
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import Cell, checked_label
 from petscsweep.model.states import Status
-from petscsweep.plan.planner import JobPlan, Request, cells_to_run, failed_cells, plan_smoke, plan_sweep, without_losers
+from petscsweep.plan.planner import (
+    JobPlan,
+    Request,
+    cells_to_run,
+    failed_cells,
+    plan_smoke,
+    plan_sweep,
+    searches_among,
+    without_losers,
+)
 from petscsweep.plan.sizes import Sizes
 from petscsweep.plan.summary import summary
 from petscsweep.runner import Runner
@@ -38,7 +47,8 @@ def open_request(arguments: Namespace, *, dry_run: bool) -> tuple[Runner, Reques
     if arguments.smoke:
         defaults = {space.defaults.digest for case in study.cases.values() for space in case.spaces}
         cells = Sizes(study, runner.manifest.cases).smallest(c for c in cells if c.digest in defaults or not c.searched)
-    return runner, Request(cells, keep_stale=arguments.keep_stale, searches=not arguments.smoke)
+    searches = searches_among([] if arguments.smoke else cells)
+    return runner, Request(cells, keep_stale=arguments.keep_stale, searches=searches)
 
 
 def run(arguments: Namespace) -> int:
@@ -61,7 +71,7 @@ def rerun(arguments: Namespace) -> int:
         cause = "has failed" if arguments.failed else "matches --where"
         print(f"No chosen cell {cause}, so there is nothing to rerun")
         return 0
-    return _carry_out(runner, Request(cells, again=frozenset(cell.digest for cell in cells), searches=False), arguments)
+    return _carry_out(runner, Request(cells, again=frozenset(cell.digest for cell in cells)), arguments)
 
 
 def _carry_out(runner: Runner, request: Request, arguments: Namespace) -> int:
@@ -96,7 +106,7 @@ def _carry_out(runner: Runner, request: Request, arguments: Namespace) -> int:
     if arguments.smoke:
         return report_smoke_test(runner, request.cells)
     shown = analysis.only(request.with_candidates(runner.manifest))
-    print(overview(shown, runner.folder, as_search=request.searches))
+    print(overview(shown, runner.folder, as_search=bool(request.searches)))
     if request.label and (same := sum(_is_as_it_was(cell, before, runner.snapshot) for cell in request.cells)):
         print(f"{request.label} also names the runs that {counted(same, 'cell')} had already; `rerun` makes new ones.")
     if runner.room and not runner.has_failed_job:

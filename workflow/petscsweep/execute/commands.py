@@ -114,7 +114,7 @@ class Commands:
         prefix, program = self._filled(spec.prefix, values), head + self._arguments(spec, options)
         stdin = spec.stdin and str(spec.folder / os.path.expanduser(fill(spec.stdin, values)))
         launch = Launch(
-            recipe.layout, env, launcher, prefix, program, code, recipe.types, matrix, inputs, stdin, "", build
+            recipe.layout, env, launcher, prefix, program, code, recipe.types, matrix, inputs, stdin=stdin, build=build
         )
         return _moved(launch, spec.folder, str(of_run["run_dir"])) if spec.is_per_run else launch
 

@@ -30,6 +30,8 @@ class Controller:
         self.site, self.tracker, self.progress, self.script_of, self.here = site, tracker, progress, script_of, here
         self.scheduler = tracker.here if here else tracker.scheduler
         self.held: set[str] = set()  # cells that this command must not submit again
+        self.given_up: set[str] = set()  # those of them whose job was cancelled or keeps failing
+        self.has_stopped = False  # whether no job at all should be added
         self.waiting: deque[Job] = deque()
         self.has_failed = False  # whether a job that it submitted has ended early
         self._submitted: set[str] = set()
@@ -140,6 +142,7 @@ class Controller:
             said = "\n".join(read_text(job.output).strip().splitlines()[-6:])
             self.progress.say(f"{job.name} ended early ({cause})" + (f". Its output ends:\n{said}" if said else ""))
         self.has_failed |= is_ours and cause is not JobState.FINISHED
+        held_before = set(self.held)
         if cause is JobState.CANCELLED and job.name in self.tracker.seen_alive:
             self._hold(job, and_those_waiting=job.cancel_mark.exists())
         elif was_dropped or (self.here and is_ours and cause is JobState.FINISHED):
@@ -150,9 +153,12 @@ class Controller:
         elif is_ours and (cause in (JobState.FAILED, JobState.INTERRUPTED) or not steps):
             # The same script would fail the same way, and so would those that are yet to be submitted.
             self._hold(job, and_those_waiting=True)
+        if cause is not JobState.FINISHED:
+            self.given_up |= self.held - held_before
 
     def _hold(self, job: JobRecord, *, and_those_waiting: bool) -> None:
         self.held |= job.digests
         if and_those_waiting:
+            self.has_stopped = True
             self.held.update(*(other.digests for other in self.waiting))
             self.waiting.clear()

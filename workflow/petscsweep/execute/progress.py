@@ -12,7 +12,7 @@ from petscsweep.plan.estimate import Estimator
 from petscsweep.plan.planner import Request
 from petscsweep.store.jobs import JobRecord, Step
 from petscsweep.store.search import read_journal
-from petscsweep.text import about_seconds, joined, one_line
+from petscsweep.text import joined, one_line
 
 tqdm.monitor_interval = 0  # its thread would keep logs from being read on several cores
 
@@ -22,8 +22,8 @@ class Progress:
         snapshot, cells, searches = estimator.snapshot, request.cells, request.searches
         self.cells, self.look_at = {cell.digest: cell for cell in cells}, look_at
         self.told: set[tuple[str, str]] = set()  # of a search's runs
-        self.has_search = any(cell.searched for cell in cells) and searches
-        swept = [digest for digest, cell in self.cells.items() if not (cell.searched and searches)]
+        self.has_search = bool(searches)
+        swept = [digest for digest, cell in self.cells.items() if cell.case not in searches]
         self.total = len(swept)
         self.left = left = {digest: len(own) for digest in swept if (own := snapshot.results[digest].missing)}
         self.unfinished = len(left)
@@ -70,7 +70,7 @@ class Progress:
             spent += entry.seconds or 0
             if entry.news and (entry.cell.digest, entry.run) not in self.told:
                 self.told.add((entry.cell.digest, entry.run))
-                self.say(one_line(f"[search, {about_seconds(spent)}] {entry.cell.id} {entry.news}"))
+                self.say(one_line(f"[search, {spent:,.0f} s] {entry.news}"))
 
     def summary(self) -> str:
         text = f"{self.total - self.unfinished}/{self.total} cells" if self.total else "searching"

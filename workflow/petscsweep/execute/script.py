@@ -129,7 +129,9 @@ class ScriptWriter:
         yield "begin"
         if job.search:
             cells = [work.cell.digest for work in job.work]
-            order = SearchOrder(self.study.frozen(), job.search.case, cells, self.wave, self.room)
+            order = SearchOrder(
+                self.study.frozen(), job.search.case, cells, job.search.time_limit, self.wave, self.room
+            )
             yield "# The study as it was when this job was written, and the Python that petscsweep ran in."
             yield f"search_order={shlex.quote(order.as_json())}"
             yield f"start_search {shell_words(searcher_command())}"

@@ -15,6 +15,7 @@ class SearchOrder(Struct, frozen=True):
     study: str  # frozen
     case: str
     defaults: list[str]  # by the digest of its cell with the defaults, each search that this job is for
+    time_limit: int
     wave: str
     room: Room | None
 

@@ -49,7 +49,7 @@ class Attempt:
         faults: dict[str, int] = {}
         by_host = scheduler_of(self.manifest).is_this_machine
         # A search that is cancelled loses no candidate, and a full sweep needs the time of one that was outrun.
-        passed_over = Reason.INTERRUPTED, Reason.CANCELLED if self.cell.searched else Reason.OUTRUN
+        passed_over = Reason.INTERRUPTED, (Reason.CANCELLED if self.cell.searched else Reason.OUTRUN)
         for (attempt, label, _), record in self.records.items():
             if attempt != self.number or label in self.passed or not record.has_ended:
                 continue
@@ -165,6 +165,7 @@ class Attempt:
             started=passed[0].started if passed else "",
             reason=failure.reason if failure else None,
             detail=failure.detail if failure else None,
+            repeats=len(self.passed.keys() - {KERNELS}),
             packed=msgspec.Raw(msgspec.msgpack.encode(timed)),
         )
 

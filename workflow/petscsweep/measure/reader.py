@@ -24,7 +24,7 @@ from petscsweep.parallel import spread
 from petscsweep.store.folder import Folder, folder_name
 from petscsweep.store.ingredients import read_ingredients, written_by_runs
 from petscsweep.store.jobs import JobRecord, last_job_number, longest_start_up, open_jobs, search_entries
-from petscsweep.store.runs import run_names_of
+from petscsweep.store.runs import attempt_in, run_names_of
 from petscsweep.store.search import read_journal
 from petscsweep.text import digest_of
 
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from petscsweep.measure.cell import Attempt
 
 CACHE_FILE = "cache"
-NO_ATTEMPT = 10**9
 _ANNEXES = msgspec.msgpack.Decoder(Annex)
 
 
@@ -83,7 +82,7 @@ class Reader:
         results.update(zip(started, [entry.result for entry in entries], strict=True))
         names = {name for own in {entry.result.ingredients for entry in entries} for name in own}
         freshness = self._freshness = Freshness(self.folder, self.manifest)
-        cells = {} if self.attempt else started  # an attempt that was asked for by its number is never stale
+        cells = started if self.attempt is None else {}  # an attempt that was asked for by name is never stale
         return Snapshot(
             manifest=self.manifest,
             results=results,
@@ -98,7 +97,7 @@ class Reader:
             last_job_number=last_job_number(self.folder),
             start_up=longest_start_up(self.folder),
             rerun=self._unfinished_rerun(results),
-            spent=self._spent(results) if self.manifest.has_search else {},
+            spent=self._spent() if self.manifest.has_search else {},
             files=blake2b(b"".join([entry.files for entry in entries])).digest(),
         )
 
@@ -107,12 +106,14 @@ class Reader:
             return job.digests
         return job.digests | {entry.cell.digest for entry in read_journal(job)}
 
-    def _spent(self, results: Mapping[str, CellResult]) -> dict[str, float]:
+    def _spent(self) -> dict[str, float]:
+        """A search starts a new attempt only of a stale cell, whose earlier cost then no longer counts."""
         spent: dict[str, float] = {}
-        for entry in search_entries(self.folder):
-            digest = entry.cell.digest
-            if digest in results and entry.run.startswith(f"attempt{results[digest].attempt}-"):
-                spent[digest] = spent.get(digest, 0) + (entry.seconds or 0)
+        attempts: dict[str, int] = {}
+        for entry in sorted(search_entries(self.folder), key=lambda entry: attempt_in(entry.run)):
+            digest, attempt = entry.cell.digest, attempt_in(entry.run)
+            spent[digest] = (spent[digest] if attempts.get(digest) == attempt else 0) + (entry.seconds or 0)
+            attempts[digest] = attempt
         return spent
 
     def _unfinished_rerun(self, results: Mapping[str, CellResult]) -> dict[str, int]:
@@ -137,8 +138,8 @@ class Reader:
         return Attempt(self.folder, self.manifest, cell, path, files or list_folder(path), self.attempt_of(cell))
 
     def attempt_of(self, cell: Cell) -> int | None:
-        """None for its newest. A cell that a label does not name gets one that it cannot have."""
-        return self.attempt.get(cell.digest, NO_ATTEMPT) if isinstance(self.attempt, Mapping) else self.attempt
+        """None for its newest."""
+        return self.attempt[cell.digest] if isinstance(self.attempt, Mapping) else self.attempt
 
     def annex(self, cell: Cell) -> Annex:
         """Of a cell in the last snapshot."""
@@ -163,7 +164,7 @@ class Reader:
         return int(digest_of((of_study, of_cell), 7), 16)
 
     def _settings_of(self, cell: Cell) -> int:
-        attempt = self.attempt and self.attempt_of(cell)
+        attempt = None if self.attempt is None else self.attempt_of(cell)
         return self._settings(cell.case, cell.repeats, cell.kernel_run, cell.unknowns, cell.searched, attempt)
 
     def _glance(self, cell: Cell, folder: os.stat_result, file: os.stat_result) -> int:

@@ -102,6 +102,7 @@ class CellResult(Struct, frozen=True, array_like=True, gc=False):
     started: str = ""  # the first of those
     reason: Reason | None = None
     detail: str | None = None
+    repeats: int = 0  # that have passed, whether or not they count in its time
     packed: Raw = _NOTHING  # the measurement, which planning and `status` never need to decode
 
     def measurement(self) -> Measurement:

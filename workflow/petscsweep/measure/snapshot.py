@@ -30,7 +30,7 @@ class Snapshot:
     last_job_number: int
     start_up: int  # seconds that recent jobs took before their first run
     rerun: Mapping[str, int]  # the attempts that an unfinished rerun has started
-    spent: Mapping[str, float]  # the seconds of a search's budget that each cell's present attempt has cost
+    spent: Mapping[str, float]  # the seconds of a search's budget that each cell has cost
     files: bytes  # changes with any cell's files or settings
 
     def result(self, cell: Cell) -> CellResult:

@@ -52,6 +52,7 @@ class Search(Struct, frozen=True):
     over: tuple[str, ...]  # the axes whose best values are sought, with those that lie under them
     budget: int  # seconds
     repeats: int  # for the leaders
+    size: int  # the most candidates that one of its searches has, with those that are excluded
     mark: str  # a hash of all that the candidates are made from
 
     def key(self, cell: "Cell") -> object:
@@ -73,6 +74,15 @@ class Case(Struct, frozen=True):
     settings: dict[str, str] = {}  # site key -> a hash of its value, for the keys that can change a time
     build_settings: dict[str, dict[str, str]] = {}  # the same, for each of the study's builds
     search: Search | None = None
+
+    def searched_settings(self, cell: "Cell") -> str:
+        """Options are written as they are typed, so that they can be copied."""
+        words = []
+        for axis, value in cell.params.items():
+            if self.search and axis in self.search.over:
+                option = self.axis_options.get(axis)
+                words.append(f"{option} {as_text(value)}".strip() if option else f"{axis}={as_text(value)}")
+        return " ".join(words)
 
 
 class Cell(Struct, frozen=True, omit_defaults=True, gc=False):

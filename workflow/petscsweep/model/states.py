@@ -98,6 +98,7 @@ class Verdict(StrEnum):
     ONLY = auto()
     PENDING = auto()
     FAILED = auto()
+    OUTRUN = auto()
     DIVERGED = auto()
     NOT_CONVERGED = "not converged"
     TOO_SHORT = "too short to time"

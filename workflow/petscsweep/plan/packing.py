@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from math import ceil
+from math import ceil, inf
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from petscsweep.machines.site import Site
 from petscsweep.measure.results import CellResult
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import Cell
-from petscsweep.plan.estimate import Estimate, Estimator
+from petscsweep.plan.estimate import Basis, Estimate, Estimator
 from petscsweep.store.jobs import job_name
 from petscsweep.study.load import Study
 from petscsweep.text import clock
@@ -37,6 +37,9 @@ class Allowance(Struct, frozen=True, gc=False):
     reserved: int  # what must be left for it to start. Below the limit, it may be stopped, and gets a longer job.
     slack: float  # what that adds, once in a job
     per_layout: int
+
+
+_NO_TIME = Allowance(Estimate(Basis.NOTHING), 0, 0, 0, 0, 0)
 
 
 class Work(Struct, frozen=True, gc=False):
@@ -61,6 +64,7 @@ class SearchPart(NamedTuple):
 
     case: str
     seconds: int
+    time_limit: int  # of a run, within what the longest job holds
     samples: list[Cell]  # between them they have every layout, build and file that it can need
 
 
@@ -130,7 +134,7 @@ def pack(study: Study, snapshot: Snapshot, cells: Iterable[tuple[Cell, CellResul
         groups[shape_of(study, cell)].append((cell, result))
     jobs: list[Job] = []
     for shape, members in sorted(groups.items()):
-        (empty, room), longest = empty_job(study, snapshot, shape), _longest(study, shape)[0]
+        (empty, room), longest = _empty_job(study, snapshot, shape), _longest(study, shape)[0]
         if longest and not is_trial:
             for case in dict.fromkeys(cell.case for cell, _ in members):
                 _check_limit(study, case, shape.nodes, longest)
@@ -146,13 +150,29 @@ def pack(study: Study, snapshot: Snapshot, cells: Iterable[tuple[Cell, CellResul
     return jobs
 
 
+def search_job(study: Study, snapshot: Snapshot, shape: Shape, defaults: list[Cell], part: SearchPart) -> Job:
+    """For as much of `part` as one job holds."""
+    (job, room), longest = _empty_job(study, snapshot, shape), _longest(study, shape)[0]
+    if longest:
+        _check_limit(study, part.case, shape.nodes, longest)
+    job.search = (
+        part._replace(seconds=min(part.seconds, room), time_limit=min(part.time_limit, room - PER_RUN))
+        if room
+        else part
+    )
+    job.work = [Work(cell, (), _NO_TIME) for cell in defaults]
+    job.layouts = {(cell.ranks, cell.gpus) for cell in part.samples}
+    job.busy = min(job.search.seconds + PER_LAYOUT * len(job.layouts), room or inf)
+    return job
+
+
 def _longest(study: Study, shape: Shape) -> tuple[int | None, str | None]:
     """The wall time that a job can have, and its queue."""
     longest, queue = study.site.limit_for(shape.nodes, study.queue) if study.site.has_queue else (None, None)
     return longest and longest // 60 * 60, queue
 
 
-def empty_job(study: Study, snapshot: Snapshot, shape: Shape) -> tuple[Job, int | None]:
+def _empty_job(study: Study, snapshot: Snapshot, shape: Shape) -> tuple[Job, int | None]:
     """With the seconds that it has for runs, if they are limited."""
     site, (longest, queue) = study.site, _longest(study, shape)
     start_up = _start_up(snapshot.start_up, longest)

@@ -26,17 +26,17 @@ class Request:
     cells: Sequence[Cell]
     again: frozenset[str] = frozenset()  # digests of those that start over even if they are finished
     keep_stale: bool = False
-    searches: bool = True  # else a search's cells are run like any other
+    searches: frozenset[str] = frozenset()  # the cases that are left to their search; any other's cells are just run
     renews_stale: bool = True  # else only a search may, unless `keep_stale`
     label: str | None = None
 
     def with_candidates(self, manifest: Manifest) -> list[Cell]:
         """Its cells, and those that their searches have added since."""
-        if not (self.searches and manifest.has_search):
+        if not self.searches:
             return list(self.cells)
 
         def key(cell: Cell) -> object:
-            search = manifest.cases[cell.case].search
+            search = manifest.cases[cell.case].search if cell.case in self.searches else None
             return (cell.case, search.key(cell)) if search else cell.digest
 
         wanted = set(map(key, self.cells))
@@ -46,7 +46,7 @@ class Request:
         """By case, the digests of the cells that are left to its search."""
         found = defaultdict(set)
         for cell in self.cells if self.searches else ():
-            if cell.searched:
+            if cell.case in self.searches:
                 found[cell.case].add(cell.digest)
         return found
 
@@ -127,7 +127,13 @@ def failed_cells(snapshot: Snapshot, cells: Sequence[Cell]) -> list[Cell]:
 
 def without_losers(snapshot: Snapshot, cells: Sequence[Cell]) -> list[Cell]:
     """A candidate that was outrun may take very long, so it is run to its end only if it is asked for by name."""
-    return [cell for cell in cells if snapshot.result(cell).outcome is not Outcome.OUTRUN]
+    finished = Outcome.DONE, Outcome.FAILED
+    taken = snapshot.rerun  # by a rerun that is to be carried on
+    return [c for c in cells if not c.searched or snapshot.result(c).outcome in finished or c.digest in taken]
+
+
+def searches_among(cells: Sequence[Cell]) -> frozenset[str]:
+    return frozenset(cell.case for cell in cells if cell.searched)
 
 
 def cells_to_run(manifest: Manifest, where: str | None, given_as: str = "--where") -> list[Cell]:

@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 from petscsweep.model.cells import Cell, Params
 from petscsweep.model.states import Outcome
-from petscsweep.plan.standings import NOISE, Standing, Trial, apart_from_the_solver
+from petscsweep.plan.standings import LAUNCH_JITTER, NOISE, Standing, Trial
 from petscsweep.study.search import Space
 
 MOST_LEADERS = 3
 MOST_BROKEN = 8  # with no candidate that works, before the search gives up
-LAUNCH_JITTER = 0.05  # seconds
+SHORTEST_FIRST_RUN, GROWTH = 1.0, 1.5  # seconds, and their factor after each run that is stopped with no leader
 # Times a leader's whole run, for a candidate whose time outside the metric cannot be foreseen.
 UNFORESEEN = 4
+SECOND_CHANCE = 2  # times the usual limit
 # Shares of a search's budget.
-FIRST_RUN, FIRST_RUN_OF_A_LEADER, DEFAULTS_RUN, BEFORE_DEFAULTS = 0.05, 0.3, 0.12, 0.5
+FIRST_RUN, FIRST_RUN_OF_A_LEADER, DEFAULTS_RUN, BEFORE_DEFAULTS = 0.02, 0.3, 0.12, 0.5
 
 
 class Step(NamedTuple):
@@ -45,7 +46,7 @@ class Race:
         if room >= self._least_worth_trying() and (cell := choose(self)):
             limit = min(self.limit_for(cell), room)
             return Step(cell, limit, limit, can_be_outrun=True)
-        return self._defaults() or self._repeat()
+        return self._defaults() or self._second_chance(room) or self._repeat()
 
     @property
     def is_hopeless(self) -> bool:
@@ -70,6 +71,11 @@ class Race:
                 found.setdefault(trial.unread, set()).add(_without(trial.cell.params, trial.unread))
         return found
 
+    @cached_property
+    def settled(self) -> list[Trial]:
+        """The trials that say something of their candidates."""
+        return [trial for trial in self.standing.trials if not self.is_untried(trial.cell)]
+
     def first_untried(self) -> Cell | None:
         return next(filter(self.is_untried, self.space.walk()), None)
 
@@ -79,32 +85,24 @@ class Race:
         """When a run can no longer win: once it has had the leader's time, and what runs spend outside the metric."""
         if not self.leader:
             stopped = sum(trial.stopped_at is not None for trial in self.standing.trials)
-            return self.share * (FIRST_RUN_OF_A_LEADER if self.earlier else FIRST_RUN) * 1.5 ** min(stopped, 20)
-        outside = self._time_outside_the_metric.get(apart_from_the_solver(cell))
-        if outside is None or not self.leader.counts_set_up:
+            first = self.share * (FIRST_RUN_OF_A_LEADER if self.earlier else FIRST_RUN)
+            return max(first, SHORTEST_FIRST_RUN) * GROWTH ** min(stopped, 20)
+        if not self.standing.is_foreseeable(cell, self.leader):
             return UNFORESEEN * median(self.leader.durations)
-        return NOISE * (outside + self.leader.time) + LAUNCH_JITTER
+        return self.standing.most_outside_the_metric(cell) + NOISE * self.leader.time
 
     def _sure_loss(self, cell: Cell) -> float:
-        return self.limit_for(cell) / (NOISE if self.leader else 2) ** 2
-
-    @cached_property
-    def _time_outside_the_metric(self) -> dict[object, float]:
-        """A high estimate, but not the highest, which may be of a cold first launch."""
-        seen: dict[object, list[float]] = {}
-        for trial in self.standing.ranking:
-            seen.setdefault(apart_from_the_solver(trial.cell), []).extend(trial.outside_the_metric)
-        return {key: sorted(times)[len(times) * 3 // 4] for key, times in seen.items()}
+        return self.limit_for(cell) / (NOISE if self.leader else 4)
 
     def _least_worth_trying(self) -> float:
-        return self.limit_for(self.leader.cell) if self.leader else self.share * FIRST_RUN
+        return self.limit_for(self.leader.cell) if self.leader else self.limit_for(self.space.defaults) / 2
 
     # ---- The runs that are not left to chance ----
 
     def _unfinished(self) -> Step | None:
         """A run that a kill cut off, or a GPU cell's run for kernel times, without which its set-up is not known."""
         for trial in self.standing.all_trials:
-            if trial.outcome is Outcome.OPEN and trial.is_started and not trial.is_stale:
+            if trial.outcome is Outcome.OPEN and trial.runs and not trial.is_stale:
                 return Step(trial.cell, self.left, min(2 * trial.spent, self.left), can_be_outrun=False)
             if trial.outcome is Outcome.OPEN and trial is not self.standing.defaults:
                 limit = self.limit_for(trial.cell)
@@ -128,15 +126,35 @@ class Race:
         is_worth_it = limit > max(2 * (known.stopped_at or 0) if known else 0, self._least_worth_trying() / 2)
         return Step(self.space.defaults, limit, limit, can_be_outrun=True) if is_worth_it else None
 
+    def _second_chance(self, room: float) -> Step | None:
+        """Once all else has been tried, for those whose being stopped may not have been their own fault."""
+        steps = (
+            Step(trial.cell, limit, limit, can_be_outrun=True)
+            for trial in self.standing.trials
+            if trial.stopped_at and 0 < (limit := self._longer_limit(trial.cell, trial.stopped_at)) <= room
+        )
+        return min(steps, key=lambda step: step.limit, default=None)
+
+    def _longer_limit(self, cell: Cell, stopped_at: float) -> float:
+        """0 if it has lost beyond doubt."""
+        leader, standing = self.leader, self.standing
+        if not leader:
+            return 0
+        if not standing.is_foreseeable(cell, leader):  # it may have been in a set-up that the metric leaves out
+            return UNFORESEEN * stopped_at
+        is_noisy = max(leader.times) > NOISE * min(leader.times) or standing.most_outside_the_metric(cell) > leader.time
+        limit = SECOND_CHANCE * self.limit_for(cell)
+        return limit if is_noisy and stopped_at * NOISE**2 < limit else 0
+
     def _short_of_repeats(self) -> Iterator[Trial]:
         if self.leader:
             close = (trial for trial in self.standing.ranking if trial.time <= NOISE * self.leader.time)
             leaders = sorted(close, key=lambda trial: trial.time)[:MOST_LEADERS]
-            yield from (trial for trial in leaders if len(trial.times) < self.standing.search.repeats)
+            yield from (trial for trial in leaders if trial.runs < self.standing.search.repeats)
 
     def _cost_of_repeats(self) -> float:
         wanted = self.standing.search.repeats
-        return sum((wanted - len(trial.times)) * _cost(trial) for trial in self._short_of_repeats())
+        return sum((wanted - trial.runs) * _cost(trial) for trial in self._short_of_repeats())
 
     def _kept_back(self) -> float:
         """For the defaults and the leaders' repeats, those of the next candidate among them."""
@@ -146,7 +164,11 @@ class Race:
         return min(repeats + self._defaults_limit(), self.share / 2)
 
     def _repeat(self) -> Step | None:
-        trial = next((trial for trial in self._short_of_repeats() if _cost(trial) <= self.left), None)
+        """The leaders take turns, so that a slow spell falls on all, unless the budget has room for only the first."""
+        trials = [trial for trial in self._short_of_repeats() if _cost(trial) <= self.left]
+        if self._cost_of_repeats() <= self.left:
+            trials.sort(key=lambda trial: trial.runs)
+        trial = trials[0] if trials else None
         return Step(trial.cell, self.left, _cost(trial), can_be_outrun=False) if trial else None
 
 

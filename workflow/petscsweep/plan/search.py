@@ -6,14 +6,11 @@ from math import ceil
 
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import Params
-from petscsweep.plan.estimate import Basis, Estimate
-from petscsweep.plan.packing import PER_LAYOUT, Allowance, Job, SearchPart, Shape, Work, empty_job, shape_of
+from petscsweep.plan.packing import Job, SearchPart, Shape, search_job, shape_of
 from petscsweep.plan.race import MOST_LEADERS, Race
 from petscsweep.plan.sizes import Sizes
 from petscsweep.plan.standings import Standing, standings
 from petscsweep.study.load import Study
-
-_NO_RUNS = Allowance(Estimate(Basis.NOTHING), 0, 0, 0, 0, PER_LAYOUT)
 
 
 def races(study: Study, snapshot: Snapshot, case: str, wanted: Container[str]) -> Iterator[Race]:
@@ -42,16 +39,12 @@ def search_jobs(study: Study, snapshot: Snapshot, case: str, wanted: Container[s
     unfinished = (race for race in races(study, snapshot, case, wanted) if race.next_step(Race.first_untried))
     for shape, group in groupby(unfinished, lambda race: _shape(study, race)):
         own = list(group)
-        seconds = sum(race.left for race in own)
-        while seconds > 0:
-            job, room = empty_job(study, snapshot, shape)
-            samples = [cell for race in own for cell in race.space.samples]
-            for cell in samples:
-                job.add(Work(cell, (), _NO_RUNS))
-            job.work = [Work(race.space.defaults, (), _NO_RUNS) for race in own]
-            part = min(seconds, room or seconds)
-            job.search, job.busy = SearchPart(case, ceil(part), samples), min(job.busy + part, room or float("inf"))
-            seconds -= part
+        defaults, samples = [race.space.defaults for race in own], [cell for race in own for cell in race.space.samples]
+        part = SearchPart(case, ceil(sum(race.left for race in own)), study.cases[case].spec.time_limit, samples)
+        while part.seconds > 0:
+            job = search_job(study, snapshot, shape, defaults, part)
+            assert job.search
+            part = part._replace(seconds=part.seconds - job.search.seconds)
             yield job
 
 

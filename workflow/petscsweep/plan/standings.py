@@ -12,6 +12,7 @@ from petscsweep.model.options import is_solver_option
 from petscsweep.model.states import Converged, Outcome, Reason
 
 NOISE = 1.15  # candidates that are closer than this may change places when they are run again
+LAUNCH_NOISE, LAUNCH_JITTER = 1.25, 0.05  # by how much a launch may be slower than most: a factor, and seconds
 _FAULTS_OF_A_SOLVER = (Reason.DIVERGED, Reason.TIMEOUT)
 
 
@@ -23,23 +24,18 @@ class Trial:
     outcome: Outcome
     times: Sequence[float] = ()  # of the metric; none unless it converged
     durations: Sequence[float] = ()  # of those runs, from launch to end
+    runs: int = 0  # that have passed. On a GPU, some metrics have a time only from the extra run.
     stopped_at: float | None = None  # if it was outrun
     spent: float = 0
     doubt: int = 0
     counts_set_up: bool = True  # so that the rest of a run does not depend on the solver
     unread: Sequence[str] = ()  # axes
-    is_started: bool = True  # an open one has a run that passed
     is_stale: bool = False
     is_broken: bool = False  # it says nothing of the solver: the program failed, or did not show if it converged
 
     @cached_property
     def time(self) -> float:
         return median(self.times)
-
-    @property
-    def outside_the_metric(self) -> list[float]:
-        """For each run: start-up, assembly and the like."""
-        return [duration - time for duration, time in zip(self.durations, self.times, strict=True)]
 
 
 def apart_from_the_solver(cell: Cell) -> object:
@@ -71,13 +67,31 @@ class Standing:
     def ranking(self) -> list[Trial]:
         return self.ranked(self.trials)
 
+    def is_foreseeable(self, cell: Cell, leader: Trial) -> bool:
+        """Whether its time outside the metric is known, so that a long run must mean a long time in the metric."""
+        return leader.counts_set_up and apart_from_the_solver(cell) in self._outside_the_metric
+
+    def most_outside_the_metric(self, cell: Cell) -> float:
+        """It is not taken from the longest so far, which may be of a cold first launch."""
+        seconds = self._outside_the_metric[apart_from_the_solver(cell)]
+        return LAUNCH_NOISE * seconds[len(seconds) * 3 // 4] + LAUNCH_JITTER
+
+    @cached_property
+    def _outside_the_metric(self) -> dict[object, list[float]]:
+        """The seconds that runs have spent on start-up, assembly and the like, shortest first."""
+        seen = defaultdict(list)
+        for trial in self.ranking or self.all_trials:
+            for duration, time in zip(trial.durations, trial.times, strict=True):
+                seen[apart_from_the_solver(trial.cell)].append(duration - time)
+        return {key: sorted(seconds) for key, seconds in seen.items()}
+
     def ranked(self, trials: Sequence[Trial]) -> list[Trial]:
         """One with fewer runs than another may have been lucky, and must be clearly faster to come before it."""
         timed = [trial for trial in trials if trial.times]
         least_doubt = min((trial.doubt for trial in timed), default=0)
-        most_runs = min(max((len(trial.times) for trial in timed), default=0), self.search.repeats)
+        most_runs = min(max((trial.runs for trial in timed), default=0), self.search.repeats)
         rivals = (trial for trial in timed if trial.doubt == least_doubt)
-        return sorted(rivals, key=lambda trial: trial.time * (NOISE if len(trial.times) < most_runs else 1))
+        return sorted(rivals, key=lambda trial: trial.time * (NOISE if trial.runs < most_runs else 1))
 
 
 def standings(snapshot: Snapshot, case: str) -> list[Standing]:
@@ -101,13 +115,13 @@ def _trial(snapshot: Snapshot, cell: Cell) -> Trial:
         result.outcome,
         times=[run.time for run in runs],
         durations=[run.duration or run.total_time or run.time for run in runs],
+        runs=result.repeats,
         stopped_at=result.length.seconds if result.outcome is Outcome.OUTRUN and result.length else None,
         spent=snapshot.spent.get(cell.digest, 0),
         doubt=max((run.doubt for run in runs), default=0),
         counts_set_up=all(run.time >= 0.95 * (run.time_to_solution or float("inf")) for run in runs)
         and not snapshot.outlines[cell.case].benchmark,
         unread=measured.evidence.unread,
-        is_started=bool(result.started),
         is_stale=cell.digest in snapshot.stale,
         is_broken=Converged.UNKNOWN in verdicts or result.reason not in (None, *_FAULTS_OF_A_SOLVER),
     )

@@ -5,13 +5,19 @@ from collections.abc import Iterator
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.plan.cost import state_cost
 from petscsweep.plan.planner import JobPlan, Request
+from petscsweep.plan.standings import standings
 from petscsweep.study.load import Study
-from petscsweep.text import joined
+from petscsweep.text import about_seconds, joined
 
 
 def summary(study: Study, snapshot: Snapshot, request: Request, plan: JobPlan) -> str:
     site = study.site
     lines = [state_cost(study, [*plan.jobs, *plan.later]) if plan.jobs else "Nothing new to launch"]
+    for case in sorted(request.searches - {job.search.case for job in plan.jobs if job.search}):
+        own = standings(snapshot, case)
+        spent, budget = about_seconds(sum(standing.spent for standing in own)), about_seconds(own[0].search.budget)
+        shares = f", in {len(own):,} equal shares" if len(own) > 1 else ""
+        lines.append(f"The search of {case} has spent {spent} of its budget, which is {budget}{shares}")
     if plan.later:
         lines.append("A search's jobs go one after another, so that each starts from what the last has found")
     if snapshot.job_of:

@@ -51,6 +51,8 @@ class Outputs:
         for name in names:
             if not self.is_current(name):
                 self.write(name)
+            elif name == SCALING and self.snapshot.manifest.has_search:
+                self._write_winners()  # they may have been deleted
 
     def write(self, name: str) -> None:
         path, checksum = self.folder.path / name, 0
@@ -68,7 +70,8 @@ class Outputs:
         for result in (result for result in self.analysis.searches if result.ranking):
             if run := self.reader.annex(result.ranking[0].cell).origin:
                 path = self.folder.path / search.FOLDER / search.file_name(result)
-                write_file(path, search.options_file(result, run.command))
+                if (text := search.options_file(result, run.command)) != read_text(path):
+                    write_file(path, text)
 
     def _scaling(self) -> Iterator[bytes]:
         axes = tables.axis_columns(self.snapshot.manifest.cells)

@@ -6,7 +6,7 @@ from petscsweep.model.states import Status
 from petscsweep.report import tables
 from petscsweep.report.formats import FORMATS
 from petscsweep.report.outputs import OUTPUTS
-from petscsweep.report.search import search_tables
+from petscsweep.report.search import FOLDER, file_name, search_tables
 from petscsweep.store.folder import Folder
 from petscsweep.text import one_line
 
@@ -27,6 +27,8 @@ def overview(analysis: Analysis, folder: Folder, *, as_search: bool = True) -> s
     warnings = [group[0] for group in tables.findings_by_code(diagnosed) if group[0][0].severity is Severity.WARNING]
     lines += [one_line(f"{found.code} in {row.cell.id}: {found.message}") for found, row in warnings[:MOST_FINDINGS]]
     place = f"{folder.shown}/"
+    for result in (result for result in analysis.searches_in(analysis.rows) if searches and result.ranking):
+        lines.append(f"The winner's options are in {place}{FOLDER}/{file_name(result)}")
     if not analysis.manifest.is_imported and any(row.status is Status.FAILED for row in rows):
         lines.append(
             f"Failed cells keep their logs in {place}cells/. `petscsweep rerun STUDY --failed` tries them again."

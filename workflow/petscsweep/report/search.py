@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 
 from petscsweep.analysis.rows import Row, settings
-from petscsweep.analysis.search import Ratio, SearchResult, matters
+from petscsweep.analysis.search import Ratio, SearchResult
 from petscsweep.analysis.study import Analysis
 from petscsweep.measure.asked import asked_options
-from petscsweep.model.cells import DIGEST_LENGTH, as_text, cell_id
-from petscsweep.model.options import is_bystander, is_solver_option
+from petscsweep.model.cells import DIGEST_LENGTH, Cell, as_text, cell_id
+from petscsweep.model.options import is_bystander, is_layout, is_solver_option
 from petscsweep.model.states import Converged, Status
 from petscsweep.plan.race import MOST_BROKEN
+from petscsweep.plan.standings import Trial
 from petscsweep.report.formats import Record, Table
-from petscsweep.study.programs import DRIVERS, USER_PROGRAM
 from petscsweep.text import about_seconds, counted, joined, one_line
 
 MOST_RANKED = 10
@@ -34,13 +34,8 @@ def _subject(result: SearchResult) -> str:
 
 
 def _options(result: SearchResult, row: Row) -> str:
-    """As they are typed, so that they can be copied."""
-    words = []
-    for axis, value in row.cell.params.items():
-        if axis in result.standing.search.over:
-            option = row.case.axis_options.get(axis)
-            words.append(f"{option} {as_text(value)}".strip() if option else f"{axis}={as_text(value)}")
-    return " ".join(words) or "(the defaults)"
+    words = ["(the defaults)"] if row.cell is result.standing.defaults.cell else []
+    return " ".join(filter(None, [*words, row.case.searched_settings(row.cell)]))
 
 
 def _times(ratio: Ratio | None) -> str | None:
@@ -54,6 +49,8 @@ def _ranking(result: SearchResult) -> Table:
         times = {"time": row.time, "time_min": row.time_min, "time_max": row.time_max, "setup_time": row.setup_time}
         counts = {"iterations": row.iterations, "runs": len(trial.times), "options": _options(result, row)}
         records.append({"case": row.cell.case, "cell": row.cell.id, "rank": rank, **times, **counts})
+    if records and (gain := result.ratio(result.standing.defaults)):
+        records[0] |= {"gain": gain.value, "gain_is_bound": gain.is_bound}
     timed = result.row(result.standing.defaults).timed.name
     columns = ["rank", "time", "time_min", "time_max", "setup_time", "iterations", "runs", "options"]
     table = Table(f"{_subject(result)}: the search's ranking by {timed}, in seconds", columns, records)
@@ -64,9 +61,17 @@ def _ranking(result: SearchResult) -> Table:
 
 def _notes(result: SearchResult) -> Iterator[str]:
     standing, rows = result.standing, list(map(result.row, result.trials))
-    fates = ", ".join(f"{count:,} {fate}" for fate, count in Counter(map(_fate, rows)).most_common())
+    fates = ", ".join(
+        f"{count:,} {fate}" for fate, count in Counter(_fate(result, trial) for trial in result.trials).most_common()
+    )
     spent = about_seconds(sum(trial.spent for trial in result.trials))
-    yield f"Tried {counted(len(rows), 'candidate')} in {spent}: {fates}."
+    size = f" of {standing.search.size:,}" if standing.search.size < 10**18 else ""
+    tried = sum(trial is not standing.defaults for trial in result.trials)
+    defaults = " and the defaults" if standing.defaults in result.trials else ""
+    yield f"Tried {tried:,}{size} candidates{defaults} in {spent}: {fates}."
+    for axis in result.unread_axes():
+        option = rows[0].case.axis_options.get(axis, axis)
+        yield f"PETSc never read {option}, so its values were not compared. Is it misspelt?"
     if failures := [f"{row.result.reason}: {row.result.detail}" for row in rows if row.result.reason]:
         yield f"Failures: {joined(failures, 2)}"
     if not result.ranking:
@@ -75,22 +80,27 @@ def _notes(result: SearchResult) -> Iterator[str]:
     if not standing.ranking:
         yield "These times are stale. `run` searches again, and starts from these leaders."
     yield _gain(result)
-    contest, runs = result.contest(), len(result.ranking[0].times)
+    if unsure := result.unsure:
+        yield (
+            f"{counted(len(unsure), 'candidate')} had to be stopped too soon to show a loss in the metric. "
+            "With more budget they are given longer."
+        )
+    contest, runs = result.contest(), result.ranking[0].runs
     if runs < standing.search.repeats:
         yield f"The winner has had {runs} of its {standing.search.repeats} runs; `run` with more budget confirms it."
     elif contest.runner_up and not contest.is_clear:
         yield "These runs cannot tell the first from the second."
-    yield f"The winner's options are in {FOLDER}/{file_name(result)}"
 
 
-def _fate(row: Row) -> str:
+def _fate(result: SearchResult, trial: Trial) -> str:
+    row = result.row(trial)
     if row.result.reason:
         return "failed"
     if not row.time:
         return str(Status.OUTRUN)
-    return {Converged.YES: "converged", Converged.NO: "did not converge"}.get(
-        row.converged or Converged.UNKNOWN, "unknown"
-    )
+    if trial.times:
+        return "converged" if trial in result.ranking else "not held to the same test"
+    return "did not converge" if row.converged is Converged.NO else "not known to have converged"
 
 
 def _why_no_winner(result: SearchResult) -> str:
@@ -106,10 +116,11 @@ def _gain(result: SearchResult) -> str:
     defaults = result.standing.defaults
     row, ratio = result.row(defaults), result.ratio(defaults)
     if defaults is result.ranking[0]:
-        return "No candidate beat the defaults."
-    if ratio and ratio.is_bound:
+        is_beaten = any(result.ratio(trial) for trial in result.trials if trial is not defaults)
+        return "No candidate beat the defaults." if is_beaten else "No candidate could be compared with the defaults."
+    if defaults in result.trials and defaults.stopped_at is not None:
         stopped = f"were stopped after {defaults.stopped_at:.3g} s"
-        if ratio.value <= 1:
+        if not ratio or ratio.value <= 1:
             return f"Gain over the defaults: not known, since they {stopped}."
         return f"Gain over the defaults: {_times(ratio)}, since they {stopped}."
     if ratio:
@@ -124,23 +135,27 @@ def _gain(result: SearchResult) -> str:
 
 def _effects(result: SearchResult) -> Table:
     winner = result.row(result.ranking[0])
+
+    def values(cell: Cell, axes: tuple[str, ...]) -> str:
+        return ", ".join(as_text(cell.params[axis]) for axis in axes)
+
     records = [
         {
             "case": winner.cell.case,
             "cell": winner.cell.id,
-            "option": winner.case.axis_options.get(effect.axis, effect.axis),
-            "winner": winner.cell.params[effect.axis],
-            "matters": matters(effect),
+            "option": ", ".join(winner.case.axis_options.get(axis, axis) for axis in effect.axes),
+            "winner": values(winner.cell, effect.axes),
+            "matters": effect.matters,
             "others_tried": effect.tried,
-            "best_other": effect.best_other,
-            "slower_by": _times(effect.loss) or "none converged",
+            "best_other": effect.best_other and values(effect.best_other, effect.axes),
+            "slower_by": _times(effect.loss) or ("none converged" if effect.matters else "not known"),
+            "ratio": effect.loss and effect.loss.value,
+            "ratio_is_bound": effect.loss and effect.loss.is_bound,
         }
         for effect in result.effects()
     ]
     columns = ["option", "winner", "matters", "others_tried", "best_other", "slower_by"]
-    return Table(
-        f"{_subject(result)}: which options mattered, by the best candidate with another value", columns, records
-    )
+    return Table(f"{_subject(result)}: which options mattered, when only they were changed", columns, records)
 
 
 def file_name(result: SearchResult) -> str:
@@ -150,18 +165,14 @@ def file_name(result: SearchResult) -> str:
 
 
 def options_file(result: SearchResult, command: str) -> str:
-    """`command` is a launch line of the winner's, from which the study's other solver options are taken too."""
+    """`command` is a launch line of the winner's, from which its other solver options and its types are taken too."""
     row, over = result.row(result.ranking[0]), result.standing.search.over
     searched = {option for axis, option in row.case.axis_options.items() if axis in over}
-    own = {
-        *row.case.fixed_options,
-        *row.case.axis_options.values(),
-        *DRIVERS.get(row.case.program, USER_PROGRAM).defaults,
-    }
     lines = [f"# The winner for {_subject(result)}: {row.cell.id}"]
     if others := settings(row, [axis for axis in over if axis not in row.case.axis_options]):
         lines.append(f"# It also has {others}")
     for name, value in asked_options(command).items():
-        if name in searched or (name in own and is_solver_option(name) and not is_bystander(name)):
+        is_method = is_solver_option(name) or is_layout(name[1:]) or name.startswith(("-mat_", "-vec_"))
+        if name in searched or (is_method and not (is_bystander(name) or name.startswith("--"))):
             lines.append(name if value is None else f'{name} "{value}"' if " " in value else f"{name} {value}")
     return "".join(f"{one_line(line)}\n" for line in lines)

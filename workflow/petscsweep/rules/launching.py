@@ -11,7 +11,7 @@ from petscsweep.execute.script import ScriptWriter
 from petscsweep.locate import find_cell
 from petscsweep.model.cells import Manifest
 from petscsweep.plan.packing import Job
-from petscsweep.plan.planner import Request, cells_to_run, failed_cells, without_losers
+from petscsweep.plan.planner import Request, cells_to_run, failed_cells, searches_among, without_losers
 from petscsweep.plan.summary import summary
 from petscsweep.report.outputs import OUTPUTS, Outputs
 from petscsweep.rules.settings import Settings
@@ -39,9 +39,10 @@ class Preview:
         if launch_output in forced_files or settings.rerun:
             forced |= {cell.digest for cell in without_losers(runner.snapshot, cells)}
         again = frozenset(cell.digest for cell in cells if cell.digest in forced)
-        searches = not (named or any(cell.searched and cell.digest in again for cell in cells))
-        if not (searches or named):
-            cells = [cell for cell in cells if cell.digest in again or not cell.searched]
+        chosen = again | named
+        swept = searches_among([cell for cell in cells if cell.digest in chosen])
+        cells = [cell for cell in cells if cell.case not in swept or cell.digest in chosen]
+        searches = searches_among(cells) - swept
         self.request = Request(cells, again, settings.keep_stale, searches, label=settings.label)
         plan = runner.plan(self.request)
         self.jobs = {job_key(runner, job): job for job in plan.jobs}
@@ -95,7 +96,7 @@ class Order:
     digests: set[str] | None  # None for all, which may be other cells once a rule has made an options file anew
     again: frozenset[str]
     keep_stale: bool
-    searches: bool
+    searches: frozenset[str]
     label: str | None
     scripts: dict[str, str]  # files, by job key
     summary: str

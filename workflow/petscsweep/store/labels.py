@@ -4,9 +4,16 @@ import msgspec
 
 from petscsweep.errors import UserError
 from petscsweep.files import read_text, write_file
+from petscsweep.model.cells import Cell
 from petscsweep.store.folder import Folder
 
-Labels = dict[str, dict[str, int]]  # for each, an attempt by the digest of its cell
+
+class Labelled(msgspec.Struct, frozen=True):
+    cell: Cell  # which the study may since have lost
+    attempt: int
+
+
+Labels = dict[str, dict[str, Labelled]]  # by label, and then by digest
 
 
 def read_labels(folder: Folder) -> Labels:
@@ -16,7 +23,7 @@ def read_labels(folder: Folder) -> Labels:
         raise UserError(f"{folder.labels_file} is damaged ({error}); mend it, or remove it and its labels") from None
 
 
-def add_to_label(folder: Folder, label: str, attempts: dict[str, int]) -> None:
-    labels = read_labels(folder)
-    labels[label] = labels.get(label, {}) | attempts
-    write_file(folder.labels_file, msgspec.json.encode(labels), durable=True)
+def write_labels(folder: Folder, labels: Labels) -> None:
+    write_file(
+        folder.labels_file, msgspec.json.encode({name: own for name, own in labels.items() if own}), durable=True
+    )

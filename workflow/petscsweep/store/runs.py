@@ -33,6 +33,11 @@ def run_names(files: list[str]) -> list[RunName]:
     return sorted(names, key=lambda name: (name.attempt, name.label == KERNELS, len(name.label), name))
 
 
+def attempt_in(run: str) -> int:
+    found = re.match(r"attempt(\d+)", run)
+    return int(found[1]) if found else 0
+
+
 def repeat_of(run: str) -> int:
     """From 1. The extra run for kernel times has 0."""
     found = re.search(r"-run(\d+)", run)

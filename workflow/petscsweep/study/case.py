@@ -17,7 +17,6 @@ from petscsweep.study.placeholders import OF_CELL, OF_RUN, has_braces, names_use
 from petscsweep.study.programs import DRIVERS, USER_PROGRAM
 from petscsweep.study.recipe import CaseSpec
 from petscsweep.study.settings import site_settings
-from petscsweep.study.space import all_factors
 from petscsweep.study.sweep import Sweep, SweepReader
 from petscsweep.study.values import as_texts, duration, switch
 
@@ -49,13 +48,16 @@ class CaseReader:
         named = self.document.data.get("backends", {})
         backends = BACKENDS | {key: (pair["vec"], pair["mat"]) for key, pair in named.items()}
         stdin = self.noted((*self.key, "stdin"), as_text(self.given.get("stdin")))
-        builds = read_builds(self.document)
+        in_axes = list(_texts_in([self.given.get(key) for key in ("sweep", "zip", "include")]))
+        for text in in_axes:
+            self.noted((*self.key, "sweep"), text)
+        builds = read_builds(self.document) if "build" in in_axes else {}
         for build in builds.values():
             for key, value in build.env.items():
                 self.noted(("builds", build.name, "env", key), value)
         placeholders = names_used(self.templates)
         inputs = [self.noted((*self.key, "inputs"), text) for text in as_texts(self.given.get("inputs") or [])]
-        own_axes = {*program.axes, *placeholders, *self.names_in_axes(self.given.get("sweep"))} - set(OF_CELL)
+        own_axes = {*program.axes, *placeholders} - set(OF_CELL)
         choices = {"backend": backends.keys()} | ({"build": builds.keys()} if builds else {})
         sweep = SweepReader(self.document, self.key, own_axes, choices).read(self.given)
         axis_options = {axis: o for axis, o in program.axes.items() if axis in sweep.columns}
@@ -104,7 +106,7 @@ class CaseReader:
             time_limit_given=any("time_limit" in layer for _, layer in self.layers),
             expected_time=self.setting("expected_time", duration, None),
             has_braces=bool(self.templates),
-            placeholders=(*placeholders, *self.names_in_axes(self.given.get("sweep"))),
+            placeholders=placeholders,
             run_placeholders=frozenset(used).intersection(OF_RUN).difference(sweep.columns),
         )
         self.check_conflicts(spec, sweep)
@@ -118,18 +120,8 @@ class CaseReader:
             self.templates.setdefault(text, key)
         return text
 
-    def names_in_axes(self, given: Any) -> list[str]:
-        """Those that the placeholders in a sweep's values use."""
-        if isinstance(given, dict | list):
-            parts = given.values() if isinstance(given, dict) else given
-            return [name for part in parts for name in self.names_in_axes(part)]
-        return list(names_used([self.noted((*self.key, "sweep"), given)])) if has_braces(given) else []
-
     def check_placeholders(self, sweep: Sweep) -> list[str]:
         """Gives the names that they use."""
-        for factor in all_factors([factor for factors in (sweep.main, *sweep.extra) for factor in factors]):
-            for value in (value for branch in factor for value in branch.settings.values()):
-                self.noted((*self.key, "sweep"), as_text(value))
         available, used = [*sweep.columns, *OF_CELL, *OF_RUN], []
         for text, key in self.templates.items():
             for name in names_used([text]):
@@ -244,3 +236,13 @@ class CaseReader:
             raise self.document.error(
                 (*self.key, "options", "-log_view"), "remove it: each run's report is kept in its cell's folder"
             )
+
+
+def _texts_in(given: Any) -> Iterator[str]:
+    """Keys and values, at any depth."""
+    if isinstance(given, dict):
+        yield from _texts_in([*given, *given.values()])
+    elif isinstance(given, list):
+        yield from (text for part in given for text in _texts_in(part))
+    elif isinstance(given, str):
+        yield given

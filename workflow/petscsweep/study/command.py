@@ -8,7 +8,7 @@ from petscsweep.errors import UserError
 from petscsweep.model.cells import as_text
 
 # What the shell would act on, were there one: alone, or joined to a file's name as in >out.log.
-_OPERATOR = re.compile(r"([\d&]?(?:<+|>+)&?|\|[|&]?)[^<>|\s]*|(&&?|;)")
+_OPERATOR = re.compile(r"([\d&]?(?:<+|>+)&?|\|[|&]?)(?!=)[^<>|\s]*|(&&)")
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
 _PLACEHOLDER = re.compile(r"(?<![${])\{[^{}]*\}")
 _REMEDIES = {

@@ -17,7 +17,7 @@ from petscsweep.study.expression import BUILT_IN_NAMES, Expression, compile_expr
 from petscsweep.study.options_file import OptionsFile
 from petscsweep.study.placeholders import with_axes
 from petscsweep.study.search import Space, defaults_of, sample_points, searched_axes, walk
-from petscsweep.study.space import nearest_point, split
+from petscsweep.study.space import count, nearest_point, split
 from petscsweep.study.values import as_texts, duration
 from petscsweep.text import digest_of
 
@@ -50,7 +50,8 @@ class Expansion:
         with self.document.blaming((*self.key, "search", "budget")):
             budget = duration(given["search"]["budget"])
         made_from = {key: value for key, value in given.items() if key != "search"}, spec.options, spec.env, over
-        return Search(over, budget, spec.repeats, digest_of((made_from, spec.builds), 8))
+        size = max(count(factors) for _, factors in islice(split(self.sweep.main, over), MAX_SEARCHES))
+        return Search(over, budget, spec.repeats, min(size, 10**18), digest_of((made_from, spec.builds), 8))
 
     def expression(self, key: Key, rule: object) -> Expression:
         if isinstance(rule, dict):
@@ -171,7 +172,7 @@ class Expansion:
     def count_unknowns(self, params: Params) -> int | None:
         if self.unknowns is None:
             return None
-        count = self.unknowns(self.variables(params))
-        if not isinstance(count, int | float) or not 0 < count < 2**63:
-            raise UserError(f"unknowns: gives {count!r}; expected a positive number")
-        return round(count)
+        found = self.unknowns(self.variables(params))
+        if not isinstance(found, int | float) or not 0 < found < 2**63:
+            raise UserError(f"unknowns: gives {found!r}; expected a positive number")
+        return round(found)

@@ -15,7 +15,7 @@ from petscsweep.paths import script_module
 from petscsweep.study.backends import can_use_gpu, needs_gpu
 from petscsweep.study.builds import Build
 from petscsweep.study.layout import LAYOUT_AXES, lay_out
-from petscsweep.study.placeholders import escaped, fill, has_braces, names_used, placeholders_in, with_axes
+from petscsweep.study.placeholders import escaped, fill, names_used, placeholders_in, with_axes
 from petscsweep.study.programs import USER_PROGRAM, Program
 from petscsweep.study.values import switch
 
@@ -110,7 +110,7 @@ class CaseSpec:
     def _compute(self, options: Options, values: Params) -> None:
         """At once, so that a driver's numbers can be checked. Bare names in `options` are left for the launch."""
         for name, text in options.items():
-            if text and has_braces(text):
+            if text and placeholders_in([text]):
                 filled = fill(text, values)
                 is_due = name in self.axis_options.values() or any(own.compute for own in placeholders_in([text]))
                 if is_due and {"python", *self.run_placeholders}.isdisjoint(names_used([text])):
@@ -155,6 +155,7 @@ class CaseSpec:
         filled = {name: as_text(params[name]) for name in self.placeholders if name in params}
         values = self.values(params, layout, recipe.types) if self.has_braces else {}
         if self.has_braces:
+            filled |= {f"{name} is": as_text(values[name]) for name in filled if values[name] != params[name]}
             for placeholder in placeholders_in([*self.command, *self.prefix, *env.values(), *self.case.inputs]):
                 value = placeholder.value(values)
                 if placeholder.compute:

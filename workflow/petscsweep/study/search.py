@@ -1,5 +1,6 @@
 """A case's `search`: the axes that it is over, and the candidates that it may try."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from petscsweep.study.space import Factor, all_factors, axes_in, is_taken, neare
 from petscsweep.study.sweep import Sweep
 
 LONGEST_WALK = 20_000  # points looked at in a row, before the rest are taken to be excluded as well
+_TIME_STEP = re.compile(r"(\w+_)?ts_(dt|time_step|max_time|max_steps|[ar]tol)")
 _OUTER_SOLVERS = {"snes": "SNESSolve", "ts": "TSStep", "tao": "TaoSolve", "eps": "EPSSolve"}
 
 
@@ -60,6 +62,8 @@ def searched_axes(over: Sequence[str], sweep: Sweep, spec: CaseSpec) -> tuple[st
     for axis in sorted(axes):
         if axis in SIZE_AXES or spec.axis_options.get(axis) in GROWTH | spec.program.growth:
             raise UserError(f"{axis} is a size, and times at two sizes are not rivals; the search is made for each")
+        if _TIME_STEP.fullmatch(axis):
+            raise UserError(f"{axis} says how accurate the answer is, so its coarsest value would win; leave it out")
         if is_goal(axis, _outer_solver(spec)):
             raise UserError(
                 f"{axis} says how good the answer must be, so its loosest value would win; leave it out "

@@ -113,6 +113,12 @@ def test_each_option_is_judged_by_changing_it_alone(work):
     assert next(work.results.glob("best/*")).read_text().endswith("\n-pc_type takes0.5\n-extra_pc_time 0\n")
 
 
+def test_a_few_long_runs_are_given_longer_until_one_ends(work):
+    searching(work, ["takes3"], case={"command": [*SOLVER, "-pc_type", "takes99"]}, repeats=1)
+    work.run()
+    assert rows(work)["takes3"]["best"]
+
+
 def test_a_lucky_run_does_not_win(work):
     searching(work, ["lucky", "takes0.1"])
     work.run()

@@ -15,7 +15,7 @@ MOST_BROKEN = 8  # with no candidate that works, before the search gives up
 SHORTEST_FIRST_RUN, GROWTH = 1.0, 1.5  # seconds, and their factor after each run that is stopped with no leader
 # Times a leader's whole run, for a candidate whose time outside the metric cannot be foreseen.
 UNFORESEEN = 4
-SECOND_CHANCE = 2  # times the usual limit
+SECOND_CHANCE = 2  # times the limit that it had
 # Shares of a search's budget.
 FIRST_RUN, FIRST_RUN_OF_A_LEADER, DEFAULTS_RUN, BEFORE_DEFAULTS = 0.02, 0.3, 0.12, 0.5
 
@@ -139,7 +139,7 @@ class Race:
         """0 if it has lost beyond doubt."""
         leader, standing = self.leader, self.standing
         if not leader:
-            return 0
+            return SECOND_CHANCE * stopped_at
         if not standing.is_foreseeable(cell, leader):  # it may have been in a set-up that the metric leaves out
             return UNFORESEEN * stopped_at
         is_noisy = max(leader.times) > NOISE * min(leader.times) or standing.most_outside_the_metric(cell) > leader.time

@@ -53,7 +53,7 @@ def as_pattern(shown):
 PRINTS = {
     "init": r"^Wrote \S+\.yaml",
     "sites": r"frontier",
-    "plan": r"\d+ runs? of \d+ cells? in \d+ jobs?|\"command\": \[",
+    "plan": r"(\d+ runs? of \d+ cells?|\d+ s of search) in \d+ jobs?|\"command\": \[",
     "run": r"Results are in results/\S+: scaling.csv, events.csv, report.html|node-hours",
     "rerun": r"Results are in results/|nothing to rerun",
     "status": r"^\S+: \d+ (pending|done)",

@@ -119,6 +119,14 @@ def test_a_few_long_runs_are_given_longer_until_one_ends(work):
     assert rows(work)["takes3"]["best"]
 
 
+def test_a_label_on_some_candidates_takes_none_for_the_defaults(work):
+    searching(work, ["takes0.5", "takes0.51"], repeats=1)
+    work.run("--label", "all")
+    work("rerun", "study.yaml", "--where", "pc_type in ['takes0.5', 'takes0.51']", "--label", "some")
+    assert "Gain over the defaults: 2.00x" in work("table", "study@all", "--view", "search").out
+    assert "they have not run yet" in work("table", "study@some", "--view", "search").out
+
+
 def test_a_lucky_run_does_not_win(work):
     searching(work, ["lucky", "takes0.1"])
     work.run()

@@ -13,7 +13,7 @@ from petscsweep.model.cells import DIGEST_LENGTH, Cell, Manifest
 from petscsweep.paths import DEMO, RESULTS, STUDIES, cache_folder
 from petscsweep.store.folder import Folder
 from petscsweep.store.jobs import search_entries
-from petscsweep.store.labels import read_labels
+from petscsweep.store.labels import labelled_part, read_labels
 from petscsweep.store.search import with_cells
 from petscsweep.text import digest_of
 
@@ -67,11 +67,7 @@ def find_attempts(argument: str | None) -> tuple[Folder, Manifest, int | dict[st
     folder, manifest = find_results(name)
     labels = read_labels(folder)
     if text in labels:
-        named = {digest: own for digest, own in labels[text].items() if own.cell.case in manifest.cases}
-        if not named:
-            raise UserError(f"{name} no longer has any case that the label {text!r} names")
-        manifest = with_cells(msgspec.structs.replace(manifest, cells=[]), (own.cell for own in named.values()))
-        return folder, manifest, {digest: own.attempt for digest, own in named.items()}
+        return folder, *labelled_part(manifest, labels[text])
     if text.isdecimal() and 0 < int(text) < 10**9:
         return folder, manifest, int(text)
     raise UserError(f"{name} has no label {text!r}; {suggest(text, labels)}")

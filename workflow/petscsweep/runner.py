@@ -20,15 +20,15 @@ from petscsweep.files import write_file
 from petscsweep.locate import folder_of, manifest_of, remember_folder, with_candidates
 from petscsweep.measure.reader import Reader
 from petscsweep.measure.results import has_runs_to_come
-from petscsweep.model.states import Outcome
 from petscsweep.plan.cost import state_cost
 from petscsweep.plan.estimate import Estimator
 from petscsweep.plan.fit import within
+from petscsweep.plan.labels import check_label, relabelled
 from petscsweep.plan.packing import Job
 from petscsweep.plan.planner import JobPlan, Planner, Request, plan_sweep
 from petscsweep.plan.summary import summary
 from petscsweep.store.jobs import JobRecord, last_job_number
-from petscsweep.store.labels import Labelled, read_labels, write_labels
+from petscsweep.store.labels import read_labels, write_labels
 from petscsweep.store.runs import attempt_mark
 from petscsweep.study.load import Study
 from petscsweep.text import digest_of
@@ -69,7 +69,8 @@ class Runner:
         """Leaves `snapshot` up to date, even after an error."""
         inputs = Inputs(self.commands, [*plan.jobs, *plan.later])
         inputs.check()
-        self._check_label(request, plan)
+        if request.label:
+            check_label(request.label, read_labels(self.folder), self.snapshot, request, plan)
         if plan.has_work:
             check_submission(self.study, self.tracker, [*plan.jobs, *plan.later])
         self._take_folder()
@@ -110,36 +111,10 @@ class Runner:
         self.folder.write_manifest(self.manifest)
         remember_folder(self.study, self.folder)
 
-    def _check_label(self, request: Request, plan: JobPlan) -> None:
-        """A label that moved would no longer lead to the runs that it was given for."""
-        named = read_labels(self.folder).get(request.label, {}) if request.label else {}
-        points = {(own.cell.case, *own.cell.params.items()): own.cell for own in named.values()}
-        for cell in request.cells if named else ():
-            if (earlier := points.get((cell.case, *cell.params.items()), cell)).digest != cell.digest:
-                raise UserError(f"--label: {request.label} names {earlier.id}, which had other options; choose another")
-        for cell in (cell for cell in request.cells if cell.digest in named):
-            result, attempt = self.snapshot.result(cell), named[cell.digest].attempt
-            is_renewed = cell.digest in plan.new_attempts or (cell.digest in self.snapshot.stale and cell.searched)
-            if attempt < result.attempt or (is_renewed and result.outcome is Outcome.DONE):
-                raise UserError(
-                    f"--label: {request.label} names attempt {attempt} of {cell.id} already; choose another"
-                )
-
     def _give_label(self, request: Request, *, is_final: bool) -> None:
-        """An attempt with no run may yet get runs of another build, so it keeps a label only while that is pending."""
-        if not request.label:
-            return
-        snapshot, labels = self.snapshot, read_labels(self.folder)
-        own = labels.setdefault(request.label, {})
-        for cell in request.with_candidates(self.manifest):
-            digest, result = cell.digest, snapshot.result(cell)
-            is_empty = result.outcome is Outcome.OPEN and not result.started and digest not in snapshot.job_of
-            for other in labels.values() if is_empty else ():
-                if digest in other and other[digest].attempt == result.attempt:
-                    del other[digest]
-            if not (is_empty and is_final) and (digest not in snapshot.stale or request.keep_stale):
-                own[digest] = Labelled(cell, result.attempt)
-        write_labels(self.folder, labels)
+        if request.label:
+            labels = relabelled(request.label, read_labels(self.folder), self.snapshot, request, is_final=is_final)
+            write_labels(self.folder, labels)
 
     def _open_attempts(self, request: Request, plan: JobPlan) -> None:
         if request.again:

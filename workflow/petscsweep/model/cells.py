@@ -130,6 +130,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def is_imported(self) -> bool:
         return self.scheduler is None
 
+    def search_key(self, cell: Cell) -> object:
+        """The same for the cells of one search, and None for a cell of none."""
+        search = self.cases[cell.case].search
+        return search and (cell.case, search.key(cell))
+
     @property
     def has_search(self) -> bool:
         return any(case.search for case in self.cases.values())

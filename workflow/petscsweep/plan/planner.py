@@ -36,8 +36,7 @@ class Request:
             return list(self.cells)
 
         def key(cell: Cell) -> object:
-            search = manifest.cases[cell.case].search if cell.case in self.searches else None
-            return (cell.case, search.key(cell)) if search else cell.digest
+            return manifest.search_key(cell) if cell.case in self.searches else cell.digest
 
         wanted = set(map(key, self.cells))
         return [cell for cell in manifest.cells if key(cell) in wanted]

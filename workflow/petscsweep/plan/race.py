@@ -142,9 +142,10 @@ class Race:
             return SECOND_CHANCE * stopped_at
         if not standing.is_foreseeable(cell, leader):  # it may have been in a set-up that the metric leaves out
             return UNFORESEEN * stopped_at
-        is_noisy = max(leader.times) > NOISE * min(leader.times) or standing.most_outside_the_metric(cell) > leader.time
-        limit = SECOND_CHANCE * self.limit_for(cell)
-        return limit if is_noisy and stopped_at * NOISE**2 < limit else 0
+        outside, limit = standing.most_outside_the_metric(cell), SECOND_CHANCE * self.limit_for(cell)
+        is_noisy = max(leader.times) > NOISE * min(leader.times) or outside > leader.time
+        is_unproven = stopped_at <= outside + leader.time
+        return limit if is_unproven or (is_noisy and stopped_at * NOISE**2 < limit) else 0
 
     def _short_of_repeats(self) -> Iterator[Trial]:
         if self.leader:

@@ -16,7 +16,7 @@ LAUNCH_NOISE, LAUNCH_JITTER = 1.25, 0.05  # by how much a launch may be slower t
 _FAULTS_OF_A_SOLVER = (Reason.DIVERGED, Reason.TIMEOUT)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     """What is known of one candidate."""
 

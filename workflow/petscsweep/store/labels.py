@@ -1,11 +1,15 @@
 """The names that `--label` gives to attempts. They are in labels.json."""
 
 import msgspec
+from msgspec.structs import replace
 
 from petscsweep.errors import UserError
 from petscsweep.files import read_text, write_file
-from petscsweep.model.cells import Cell
+from petscsweep.model.cells import Cell, Manifest
 from petscsweep.store.folder import Folder
+from petscsweep.store.search import with_cells
+
+NO_ATTEMPT = 10**9
 
 
 class Labelled(msgspec.Struct, frozen=True):
@@ -27,3 +31,19 @@ def write_labels(folder: Folder, labels: Labels) -> None:
     write_file(
         folder.labels_file, msgspec.json.encode({name: own for name, own in labels.items() if own}), durable=True
     )
+
+
+def labelled_part(manifest: Manifest, label: dict[str, Labelled]) -> tuple[Manifest, dict[str, int]]:
+    """The manifest with the label's cells for its own, and their attempts by digest."""
+    named = [own for own in label.values() if own.cell.case in manifest.cases]
+    if not named:
+        raise UserError(f"{manifest.name} no longer has any case that this label names")
+    # A search's first cell must be the one with the defaults, whether or not the label has it.
+    firsts: dict[object, Cell] = {}
+    for cell in (cell for cell in manifest.cells if cell.searched):
+        firsts.setdefault(manifest.search_key(cell), cell)
+    twins = {(own.cell.case, frozenset(own.cell.params.items())): own.cell for own in named}
+    defaults = filter(None, (firsts.get(manifest.search_key(own.cell)) for own in named))
+    cells = [twins.get((cell.case, frozenset(cell.params.items())), cell) for cell in defaults]
+    part = with_cells(replace(manifest, cells=[]), [*cells, *(own.cell for own in named)])
+    return part, {cell.digest: NO_ATTEMPT for cell in cells} | {own.cell.digest: own.attempt for own in named}

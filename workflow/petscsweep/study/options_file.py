@@ -60,7 +60,7 @@ class _Reader:
             raise UserError(f"{path} includes itself")
         self.open_files.append(path.resolve())
         text = path.read_text("utf-8-sig", errors="replace")
-        if is_yaml or name.endswith((":yaml", ".yaml", ".yml", ".json")) or text.startswith(("%YAML ", "---")):
+        if is_yaml or name.lower().endswith((":yaml", ".yaml", ".yml", ".json")) or text.startswith(("%YAML ", "---")):
             self.read_yaml(path, text)
         else:
             self.read_lines(path, text)

@@ -60,7 +60,7 @@ def _parts(text: str) -> tuple[str | Placeholder, ...]:
             at = found.start() + 2
         else:
             raise UserError(f"{text!r} has a {brace} with no partner; {_REMEDY}")
-    return (*parts, text[at:])
+    return tuple(filter(None, (*parts, text[at:])))
 
 
 def _placeholder(text: str) -> Placeholder:
@@ -76,6 +76,7 @@ def _placeholder(text: str) -> Placeholder:
         raise UserError(f"{{{text}}} cannot be filled: {cause} ({_REMEDY})") from None
 
 
+@lru_cache(maxsize=4096)
 def has_braces(text: Value) -> bool:
     return isinstance(text, str) and ("{" in text or "}" in text)
 
@@ -91,7 +92,7 @@ def names_used(texts: Iterable[str]) -> tuple[str, ...]:
 def fill(text: str, values: Mapping[str, Value]) -> str:
     if not has_braces(text):
         return text
-    return "".join(part if isinstance(part, str) else part.value(values) for part in _parts(text))
+    return "".join([part if isinstance(part, str) else part.value(values) for part in _parts(text)])
 
 
 def escaped(text: str) -> str:
@@ -100,6 +101,8 @@ def escaped(text: str) -> str:
 
 def with_axes(known: Params, params: Params) -> Params:
     """An axis's value may itself hold placeholders, for anything but another such axis."""
+    if not any(map(has_braces, params.values())):
+        return known | params
     plain = known | {axis: value for axis, value in params.items() if not has_braces(value)}
     return plain | {axis: fill(str(value), plain) for axis, value in params.items() if has_braces(value)}
 

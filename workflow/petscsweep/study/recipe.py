@@ -15,7 +15,7 @@ from petscsweep.paths import script_module
 from petscsweep.study.backends import can_use_gpu, needs_gpu
 from petscsweep.study.builds import Build
 from petscsweep.study.layout import LAYOUT_AXES, lay_out
-from petscsweep.study.placeholders import escaped, fill, names_used, placeholders_in, with_axes
+from petscsweep.study.placeholders import escaped, fill, has_braces, names_used, placeholders_in, with_axes
 from petscsweep.study.programs import USER_PROGRAM, Program
 from petscsweep.study.values import switch
 
@@ -96,7 +96,7 @@ class CaseSpec:
                 options[option] = None if params[column] is None else as_text(params[column])
         types = self._set_types(options, params)
         if self.has_braces:
-            self._compute(options, self.values(params, layout, types))
+            self._compute(options, params, layout, types)
         on_gpu = self._uses_gpu("".join(types), layout)
         gpu_aware = on_gpu and self._set_gpu_aware(options, params)
         if on_gpu and self.case.metric.event not in (None, *SYNCHRONISED_EVENTS):
@@ -107,14 +107,16 @@ class CaseSpec:
         gpu_timed = on_gpu and (GPU_TIME in options or self._metric_needs_gpu_time())
         return Recipe(layout, options, types, on_gpu, gpu_aware, gpu_timed)
 
-    def _compute(self, options: Options, values: Params) -> None:
+    def _compute(self, options: Options, params: Params, layout: Layout, types: tuple[str, str]) -> None:
         """At once, so that a driver's numbers can be checked. Bare names in `options` are left for the launch."""
         for name, text in options.items():
-            if text and placeholders_in([text]):
-                filled = fill(text, values)
-                is_due = name in self.axis_options.values() or any(own.compute for own in placeholders_in([text]))
-                if is_due and {"python", *self.run_placeholders}.isdisjoint(names_used([text])):
-                    options[name] = escaped(filled)
+            if text and has_braces(text) and self._is_filled_at_once(name, text):
+                options[name] = escaped(fill(text, self.values(params, layout, types)))
+
+    def _is_filled_at_once(self, option: str, text: str) -> bool:
+        placeholders = placeholders_in([text])
+        is_due = any(own.compute or option in self.axis_options.values() for own in placeholders)
+        return is_due and {"python", *self.run_placeholders}.isdisjoint(names_used([text]))
 
     def _metric_needs_gpu_time(self) -> bool:
         metric = self.case.metric
@@ -156,6 +158,8 @@ class CaseSpec:
         values = self.values(params, layout, recipe.types) if self.has_braces else {}
         if self.has_braces:
             filled |= {f"{name} is": as_text(values[name]) for name in filled if values[name] != params[name]}
+            for placeholder in placeholders_in(filter(None, recipe.options.values())):
+                placeholder.value(values)  # so that one which cannot be filled is refused now
             for placeholder in placeholders_in([*self.command, *self.prefix, *env.values(), *self.case.inputs]):
                 value = placeholder.value(values)
                 if placeholder.compute:

@@ -344,7 +344,7 @@ def test_a_search_decides_inside_its_job_and_outlives_kills(work, cluster, site,
     assert len(rows) == 9 and {row["status"] for row in rows} <= {"done", "outrun"} and len(cluster.submitted()) == 2
     assert [row["runs"] for row in rows if row["best"] == "true"] == ["2"]
     assert before and all(path.read_text() == text for path, text in before.items())
-    assert len([path for path in started() if "try" in path.name]) <= 1
+    assert sum("stopped cancelled" in path.read_text() for path in started()) <= 1
 
 
 @pytest.mark.parametrize("end", ["cancel", "setup"])

@@ -61,7 +61,7 @@ def as_module(work, config='{"study": "study.yaml"}'):
 
 
 def test_plain_snakemake_drives_the_same_dag(work):
-    work.behaving("sleep:0.3", "b {braces}", "no", repeats=2)
+    work.behaving("sleep:0.3", "b {{braces}}", "no", repeats=2)
     shown = work.snakemake("-n").out
     assert all(f"program.py {how} " in shown for how in ("sleep:0.3", "'b {braces}'", "no"))
     assert not work.results.parent.exists()

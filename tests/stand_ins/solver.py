@@ -29,7 +29,7 @@ if kind == "crashes":
     sys.exit(3)
 seconds = float(kind[5:]) if kind.startswith("takes") else 0.01 if is_first else 0.5
 seconds += float(options.get("-extra_pc_time", 0))
-time.sleep(seconds + float(options.get("-pc_set_up_time", 0)))
+time.sleep(seconds + float(options.get("-pc_set_up_time", 0)) + float(options.get("-start_up", 0)))
 reason = {"diverges": "DIVERGED_DTOL", "stalls": "DIVERGED_ITS"}.get(kind)
 print(
     f"Linear solve {f'did not converge due to {reason}' if reason else 'converged due to CONVERGED_RTOL'} iterations 9"

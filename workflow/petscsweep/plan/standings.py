@@ -82,7 +82,7 @@ class Standing:
         seen = defaultdict(list)
         for trial in self.ranking or self.all_trials:
             for duration, time in zip(trial.durations, trial.times, strict=True):
-                seen[apart_from_the_solver(trial.cell)].append(duration - time)
+                seen[apart_from_the_solver(trial.cell)].append(max(duration - time, 0))
         return {key: sorted(seconds) for key, seconds in seen.items()}
 
     def ranked(self, trials: Sequence[Trial]) -> list[Trial]:

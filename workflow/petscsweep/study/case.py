@@ -122,7 +122,7 @@ class CaseReader:
 
     def check_placeholders(self, sweep: Sweep) -> list[str]:
         """Gives the names that they use."""
-        available, used = [*sweep.columns, *OF_CELL, *OF_RUN], []
+        available, used = {*sweep.columns, *OF_CELL, *OF_RUN}, []
         for text, key in self.templates.items():
             for name in names_used([text]):
                 if name not in available:

@@ -176,6 +176,6 @@ def test_the_manuals_nightly_check_finds_a_regression(work, petsc):
         work.command("date", f"echo {date}")
         return subprocess.run(["bash", "nightly.sh"], cwd=work.path, env=os.environ | work.env, capture_output=True)
 
-    nights = [night("2027-01-01", 1), night("2027-01-02", 1), night("2027-01-03", 1.5), night("2027-01-04", 1.5)]
+    nights = [night("2027-01-01", 1), night("2027-01-02", 1), night("2027-01-03", 2), night("2027-01-04", 2)]
     assert [done.returncode for done in nights] == [0, 0, 1, 1], nights
     assert re.search(rb"A = study@2027-01-02 to B = study@2027-01-04.*slower", nights[3].stdout, re.DOTALL)

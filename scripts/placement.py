@@ -21,7 +21,7 @@ RANK_VARIABLES = (
 VISIBLE_VARIABLES = ("ZE_AFFINITY_MASK", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 CUDA_MPS_ENABLED = 133  # CU_DEVICE_ATTRIBUTE_MPS_ENABLED, from CUDA 12.3
 NO_DEVICE = 100  # the status of both CUDA and HIP
-ZE_GPU_ONLY, ZE_PCI_PROPERTIES = 1, 0x10008
+ZE_GPU_ONLY, ZE_DEVICE_PROPERTIES, ZE_PCI_PROPERTIES = 1, 3, 0x10008
 MARK = "placement "
 
 Found = Optional[Dict[str, Any]]
@@ -35,6 +35,17 @@ class PciProperties(ctypes.Structure):
         ("next", ctypes.c_void_p),
         ("address", ctypes.c_uint32 * 4),
         ("speed", ctypes.c_int64 * 2),
+    )
+
+
+class DeviceProperties(ctypes.Structure):
+    """Level Zero's ze_device_properties_t."""
+
+    _fields_ = (
+        ("type", ctypes.c_uint32),
+        ("next", ctypes.c_void_p),
+        ("unused", ctypes.c_char * 96),
+        ("name", ctypes.c_char * 256),
     )
 
 
@@ -56,38 +67,49 @@ def bus_ids(runtime: Any, driver_file: str, start: str, count_devices: str, bus_
     return [text.value.decode().lower() for n in range(count.value) if not runtime[bus_id](text, len(text), n)]
 
 
+def model_of(runtime: Any, get_name: str) -> Optional[str]:
+    text = ctypes.create_string_buffer(256)
+    return None if runtime[get_name](text, len(text), 0) else text.value.decode(errors="replace")
+
+
 def ask_cuda() -> Found:
     runtime, mps = load(["libcuda.so.1"]), ctypes.c_int()
     buses = bus_ids(runtime, "/dev/nvidiactl", "cuInit", "cuDeviceGetCount", "cuDeviceGetPCIBusId")
     if not runtime or buses is None:
         return None
     known = not runtime.cuDeviceGetAttribute(ctypes.byref(mps), CUDA_MPS_ENABLED, 0)
-    return {"devices": buses, "vendor": "nvidia", "mps": bool(mps.value) if known else None}
+    model = model_of(runtime, "cuDeviceGetName")
+    return {"devices": buses, "vendor": "nvidia", "model": model, "mps": bool(mps.value) if known else None}
 
 
 def ask_hip() -> Found:
     # Only the development package has the name without a version.
     names = ["libamdhip64.so", *(f"libamdhip64.so.{major}" for major in range(12, 3, -1))]
     installed = sorted(glob(os.environ.get("ROCM_PATH", "/opt/rocm") + "/lib*/libamdhip64.so*"))
-    buses = bus_ids(load(names + installed), "/dev/kfd", "hipInit", "hipGetDeviceCount", "hipDeviceGetPCIBusId")
-    return None if buses is None else {"devices": buses, "vendor": "amd"}
+    runtime = load(names + installed)
+    buses = bus_ids(runtime, "/dev/kfd", "hipInit", "hipGetDeviceCount", "hipDeviceGetPCIBusId")
+    if buses is None:
+        return None
+    return {"devices": buses, "vendor": "amd", "model": model_of(runtime, "hipDeviceGetName")}
 
 
 def ask_level_zero() -> Found:
     runtime = load(["libze_loader.so.1"])
     if not runtime or not hasattr(runtime, "zeDevicePciGetPropertiesExt") or runtime.zeInit(ZE_GPU_ONLY):
         return None
-    buses = []
+    buses, properties = [], DeviceProperties(ZE_DEVICE_PROPERTIES)
     for driver in handles(runtime.zeDriverGet):
         for device in handles(runtime.zeDeviceGet, driver):
             pci = PciProperties(ZE_PCI_PROPERTIES)
             if runtime.zeDevicePciGetPropertiesExt(device, ctypes.byref(pci)):
                 return None
             buses.append("{:04x}:{:02x}:{:02x}.{:x}".format(*pci.address))
+            runtime.zeDeviceGetProperties(device, ctypes.byref(properties))
     # The tiles of a GPU share its address, and only the mask tells them apart.
     mask = [entry for entry in os.environ.get("ZE_AFFINITY_MASK", "").split(",") if entry]
     tiles = mask if len(mask) == len(buses) else [str(n) for n in range(len(buses))]
-    return {"devices": [f"{bus}/{tile}" for bus, tile in zip(buses, tiles)], "vendor": "intel"}
+    devices = [f"{bus}/{tile}" for bus, tile in zip(buses, tiles)]
+    return {"devices": devices, "vendor": "intel", "model": properties.name.decode(errors="replace") or None}
 
 
 def handles(get: Any, *parent: ctypes.c_void_p) -> List[ctypes.c_void_p]:

@@ -15,6 +15,7 @@ from ingredients import FILE, HERE, LIBRARY, MENTIONED, Survey, is_python, linke
 from placement import read_ranks
 from program_scan import Scan, scan
 from revisions import REVISIONS
+from software import software_in
 
 CHANGED = "changed during the run"
 DATA = (FILE, MENTIONED)
@@ -205,6 +206,7 @@ class Run:
             "settings": self.about["settings"],
             "inputs": {pattern: [name for name in names if name in files] for pattern, names in matches.items()},
             "files": files,
+            **software_in(self.survey.linked),
         }
 
 

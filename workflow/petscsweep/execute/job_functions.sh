@@ -204,6 +204,8 @@ run() {
     {
         printf 'format 1\njob %s\nhost %s\nstarted %(%FT%T%z)T\n' "$job $job_id" "$HOSTNAME" -1
         ((wall_time && needs < full_limit)) && echo "estimate $needs"
+        [[ $run_folder ]] && echo "folder $run_folder"
+        [[ $run_input ]] && printf 'input %q\n' "$run_input"
         printf 'binary %s\nmodules %s\nplacement %s\ncommand' "${answer[0]#-}" "$run_modules" "jobs/$job/placement-$layout.txt"
         printf ' %q' "$@"
         echo

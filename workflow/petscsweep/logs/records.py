@@ -100,6 +100,7 @@ class Report(Struct, frozen=True, kw_only=True):
     host: str | None = None
     date: str | None = None
     configure_options: str | None = None
+    compiler: str | None = None  # the C compiler's command, with its flags
     device: str | None = None  # CUDA or HIP, where the header names its architecture
     scalar_bytes: int | None = None
     int_bytes: int | None = None

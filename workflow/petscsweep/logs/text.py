@@ -34,6 +34,7 @@ _FOREIGN_LINE = re.compile(r"^[ \t]*+(?!-+[A-Za-z_])\S", re.MULTILINE)
 _WHOLE_ENTRY = re.compile(r"^-\S[^\n]* # \(source: [\w ]+\)$", re.MULTILINE)
 _UNUSED = re.compile(r"Option\s+left:\s+name:(-\S+)(?:[^\n]{0,2000}?\ssource:\s+(command line|\w+))?")
 _CONFIGURE = re.compile(r"Configure options: ?([^\n]*)\n")
+_COMPILER = re.compile(r"Using C compiler: ([^\n]*)\n")
 _SIZES = re.compile(r"sizeof\(PetscScalar\)\s+(\d\d?)\s(?:\s*sizeof\(PetscInt\)\s+(\d)\s)?")
 _PRECISION = re.compile(r"Compiled with (single|128 bit) precision PetscScalar")
 _BANNERS = {
@@ -158,13 +159,14 @@ def _read_footer(text: str, start: int) -> tuple[dict[str, Any], int | None]:
 def _read_build(text: str) -> dict[str, Any]:
     configure, sizes = _CONFIGURE.search(text), _SIZES.search(text)
     configure_options = configure and " ".join(configure[1].split())
+    compiler = _COMPILER.search(text)
+    build = {"configure_options": configure_options, "compiler": compiler and " ".join(compiler[1].split())}
     if not sizes:
-        return {"configure_options": configure_options}
+        return build
     precision = _PRECISION.search(text)
     real_bytes = 8 if not precision else 4 if precision[1] == "single" else 16
     scalar_bytes = int(sizes[1])
-    return {
-        "configure_options": configure_options,
+    return build | {
         "scalar_bytes": scalar_bytes,
         "int_bytes": sizes[2] and int(sizes[2]),
         "is_complex": scalar_bytes == 2 * real_bytes or "scalar-type=complex" in str(configure_options),

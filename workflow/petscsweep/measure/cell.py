@@ -10,7 +10,8 @@ from petscsweep.measure.check import CheckedRun, check_run
 from petscsweep.measure.choice import Choice, Outline, choose
 from petscsweep.measure.diagnoses import diagnose_focus
 from petscsweep.measure.focus import focus_of
-from petscsweep.measure.kernels import kernels_of, time_by_event
+from petscsweep.measure.kernels import kernels_of
+from petscsweep.measure.profile import profile_of
 from petscsweep.measure.repeats import Repeats, evidence_of
 from petscsweep.measure.results import CellResult, Length, Measurement
 from petscsweep.measure.sharing import from_placement
@@ -127,7 +128,8 @@ class Attempt:
             runs = repeats.runs(choice)
             typical = repeats.typical(runs)
             detailed = repeats.timed or typical
-            focus = focus_of(detailed.report, repeats.timing(detailed, choice))
+            timing = repeats.timing(detailed, choice)
+            focus = focus_of(detailed.report, timing)
         except NoTime as error:
             return self._result(Failure(Reason.NO_METRIC, str(error))), repeats.outline, repeats.pooled[-1].record
         focus.is_untimed_on_purpose = not self.manifest.is_imported
@@ -143,7 +145,7 @@ class Attempt:
             evidence_of(detailed.report, self.cell, self.case),
             tuple(sorted(findings, key=by_cost)),
             tuple(kernels_of(focus, self.cell.unknowns)),
-            time_by_event(focus),
+            {} if repeats.watches[detailed.record.name].is_unsynchronised else profile_of(detailed.stages, timing),
         )
         return self._result(None, measurement), repeats.outline, typical.record
 

@@ -1,4 +1,4 @@
-"""Kernels' least memory traffic, and a stage's time split into events that do not overlap."""
+"""Kernels' least memory traffic."""
 
 from typing import NamedTuple
 
@@ -17,17 +17,8 @@ VECTOR_KERNELS = {
 }
 SAME_SIZE = 1.25
 
-# Events that never contain one another, unless the matrix is a shell or a nest.
-_PRODUCTS = ("MatMult", "MatMultAdd", "MatMultTranspose")
-_LEAVES = (
-    *VECTOR_KERNELS, *_PRODUCTS, "VecMDot", "VecMTDot", "VecDotNorm2", "VecMAXPY", "VecWAXPY", "VecAXPBYCZ",
-    "VecScale", "VecCopy", "VecReduceArith", "MatSolve", "MatSOR", "MatMatMultNum", "MatLUFactorNum",
-    "MatCholFctrNum", "MatLoad", "SNESJacobianEval",
-)  # fmt: skip
 # Inside a product, or else between kernels.
 _HALO = (("VecScatterBegin", "VecScatterEnd"), ("SFBcastBegin", "SFBcastEnd", "SFReduceBegin", "SFReduceEnd"))
-SHOWN_EVENTS = 7
-ROUNDING = 1.06  # means come from whole percentages, and a few calls fall outside the timed event
 
 
 class Units(NamedTuple):
@@ -93,7 +84,8 @@ def kernels_of(focus: Focus, stated_unknowns: int | None = None) -> list[Kernel]
             kernels.append(_matrix_vector(focus, event, rows, units))
         elif name == "MatMatMultNum" and rows and isinstance(columns := report.output.facts.get("dense_columns"), int):
             traffic = units.product_bytes(units.operations(event) / (2 * columns), calls * rows, columns)
-            kernels.append(Kernel("SpMM", calls, time, traffic, rows))
+            # The stage holds only products. `method: resident` fetches its rows outside the event.
+            kernels.append(Kernel("SpMM", calls, max(time, focus.stage_time or 0), traffic, rows))
     return sorted(kernels, key=lambda kernel: kernel.event)
 
 
@@ -115,20 +107,3 @@ def halo_events(focus: Focus) -> list[Event]:
     """A scatter is made of star-forest operations, so only one of the two is counted."""
     groups = ([focus.events[name] for name in names if name in focus.events] for names in _HALO)
     return max(groups, key=lambda events: sum(event.time or 0 for event in events))
-
-
-def time_by_event(focus: Focus) -> dict[str, float]:
-    """Mean seconds per rank. They add up to the timed event's time if they fit in it, else to the stage's."""
-    parts = {name: focus.mean_time(focus.events[name]) for name in _LEAVES if name in focus.events}
-    if not any(name in parts for name in (*_PRODUCTS, "SNESJacobianEval")):
-        parts["halo exchange"] = sum(map(focus.mean_time, halo_events(focus)))
-        if "MatMatMultNum" in parts and focus.report.output.facts.get("dense_columns") is None:
-            del parts["halo exchange"]
-    wholes = [time for time in (focus.time, None if focus.is_solve_only else focus.stage_time) if time]
-    for without in ((), _PRODUCTS, (*_PRODUCTS, "SNESJacobianEval")):
-        kept = {name: time for name, time in parts.items() if time and name not in without}
-        for whole in wholes if kept else []:
-            if sum(kept.values()) <= ROUNDING * whole:
-                shown = dict(sorted(kept.items(), key=lambda item: -item[1])[:SHOWN_EVENTS])
-                return shown | {"other": max(whole - sum(shown.values()), 0.0)}
-    return {}

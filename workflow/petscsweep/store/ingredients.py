@@ -32,6 +32,8 @@ class Ingredients(Struct, frozen=True, dict=True):
     settings: dict[str, str] = {}
     inputs: dict[str, list[str]] = {}  # pattern -> what it matched
     files: dict[str, tuple[str, str]] = {}  # path -> kind, hash
+    mpi: str | None = None  # as that library names itself
+    compilers: str | None = None  # the signatures in PETSc's library
 
     @cached_property
     def code(self) -> dict[str, object]:

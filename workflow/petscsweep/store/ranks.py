@@ -18,6 +18,8 @@ class Placement(Struct, frozen=True, array_like=True):
     ranks_per_core: float
     vendor: str | None
     mps: bool | None
+    gpu_model: str | None
+    processor: str | None
 
 
 @lru_cache(maxsize=512)
@@ -43,4 +45,6 @@ def read_placement(path: str) -> Placement | None:
         ranks_per_core=max(count / max(len(cores[host]), 1) for host, count in per_host.items()),
         vendor=ranks[0].get("vendor"),
         mps=ranks[0].get("mps"),
+        gpu_model=ranks[0].get("model"),
+        processor=ranks[0].get("processor"),
     )

@@ -68,6 +68,8 @@ class RunRecord(Struct, frozen=True, array_like=True, gc=False):
     modules: str = ""
     placement: str = ""  # a file, from the results folder
     command: str = ""  # the launch line, in the shell's quoting
+    folder: str = ""  # "made" if it had one of its own, and "entered" if it also started there
+    input: str = ""  # the file on its standard input, in the same quoting
     ingredients: str = ""
     signs: str = ""
     source: str = ""  # the file that it was imported from

@@ -1,4 +1,4 @@
-"""What a STUDY argument means: a study file, a bundled study, or the name of a results folder."""
+"""What a STUDY argument means: a study file, a bundled study, the name of a results folder, or an archive."""
 
 import sys
 from contextlib import suppress
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from petscsweep.study.load import Study
 
 DEFAULT_STUDY = Path("config/config.yaml")
+ARCHIVE_ENDINGS = (".tar.gz", ".tgz")
 
 
 def find_study(argument: str | None) -> Path:
@@ -29,6 +30,8 @@ def find_study(argument: str | None) -> Path:
             return DEFAULT_STUDY
         print(f"No study was given and there is no {DEFAULT_STUDY}, so this is the bundled demo", file=sys.stderr)
         return DEMO
+    if is_archive(argument):
+        raise UserError(f"{argument} holds results; this command needs the study file, which is in its folder study/")
     for path in (Path(argument), Path(f"{argument}.yaml"), STUDIES / f"{argument}.yaml"):
         if path.is_file():
             return path
@@ -39,8 +42,18 @@ def find_study(argument: str | None) -> Path:
     raise UserError(f"{argument}: no such study file; {suggest(Path(argument).name, nearby + bundled)}")
 
 
+def is_archive(argument: str | None) -> bool:
+    """Also for FILE@LABEL."""
+    names = (argument, argument.rpartition("@")[0]) if argument else ()
+    return any(name.endswith(ARCHIVE_ENDINGS) and Path(name).is_file() for name in names)
+
+
 def find_results(argument: str | None) -> tuple[Folder, Manifest]:
     """By name or path, the cells are those that were stored. By study file, they are the study's present ones."""
+    if is_archive(argument):
+        from petscsweep.store.archive import unpacked
+
+        argument = str(unpacked(Path(str(argument))))
     if argument is not None and not Path(argument).is_file():
         for folder in (Folder(RESULTS / argument), Folder(Path(argument))):
             if folder.manifest_file.exists():

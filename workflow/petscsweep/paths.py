@@ -33,7 +33,7 @@ def cache_folder() -> Path:
 def code_digest() -> int:
     """Changes with any of petscsweep's code, so that nothing which other code derived is ever trusted."""
     checksum = 0
-    for folder, pattern in ((PACKAGE, "**/*.py"), (PACKAGE, "*/*.html"), (SCRIPTS, "*.py")):
+    for folder, pattern in ((PACKAGE, "**/*.py"), (PACKAGE, "report/page/assets/*"), (SCRIPTS, "*.py")):
         for name in sorted(glob(pattern, root_dir=folder, recursive=True)):
             checksum = crc32_of(f"{folder}/{name}", checksum)
     return checksum

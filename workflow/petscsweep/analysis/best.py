@@ -7,6 +7,7 @@ from statistics import median
 
 from petscsweep.analysis.medians import BEYOND_NOISE, median_if_known, median_interval
 from petscsweep.analysis.rows import Row, group, varying_axes
+from petscsweep.logs.stage_names import is_benchmark
 from petscsweep.model.cells import SIZE_AXES
 from petscsweep.model.options import is_bystander, is_goal, is_layout, is_solver_option
 from petscsweep.model.states import Status
@@ -41,6 +42,12 @@ class Contest:
     @property
     def winner(self) -> Entry:
         return self.ranking[0]
+
+    @property
+    def counts_one_solve(self) -> bool:
+        """A benchmark's time is that of several, so the ranking's times are not the table's."""
+        row = self.winner.row
+        return self.counts_set_up and bool(row.run and is_benchmark(row.run.stage) and self.winner.one_solve)
 
     @property
     def runner_up(self) -> Entry | None:

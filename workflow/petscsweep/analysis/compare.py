@@ -32,6 +32,7 @@ class Difference:
     events: tuple[tuple[str, float], ...] = ()
     unlike: tuple[str, ...] = ()
     side: str | None = None  # A, B or both, for a verdict that is about a side
+    cells: tuple[str, ...] = ()  # A's and B's, where both were measured
 
     @property
     def verdict_in_words(self) -> str:
@@ -124,6 +125,7 @@ def _measured(label: str, a: Sample, b: Sample, found: Change) -> Difference:
         total_change=total_b / total_a - 1 if total_a and total_b else None,
         events=_events_behind(a, b, found.change) if worth_explaining else (),
         unlike=_unlike(a, b),
+        cells=(a.cell, b.cell),
     )
 
 

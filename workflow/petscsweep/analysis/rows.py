@@ -11,7 +11,7 @@ from petscsweep.analysis.medians import NOISY, median_if_known, median_interval
 from petscsweep.measure.choice import Timed
 from petscsweep.measure.results import CellResult, Measurement, TimedRun
 from petscsweep.measure.snapshot import Snapshot
-from petscsweep.model.cells import SIZE_AXES, Case, Cell, as_text, axis_names
+from petscsweep.model.cells import SIZE_AXES, Case, Cell, Machine, as_text, axis_names
 from petscsweep.model.findings import Finding, Severity
 from petscsweep.model.states import Converged, Reason, Status
 
@@ -27,6 +27,7 @@ class Row(Struct, gc=False):
     status: Status
     findings: list[Finding]
     timed: Timed
+    machine: Machine
     detail: str | None = None  # why it is stale, or has failed
     stale_causes: Sequence[str] = ()
     build: str | None = None
@@ -45,6 +46,7 @@ class Row(Struct, gc=False):
     converged: Converged | None = None
     best: bool | None = None  # None if it has no rival
     baseline: str | None = None
+    baseline_size: int = 0  # its row may be left out of a selection
     speedup: float | None = None
     efficiency: float | None = None
     efficiency_per_iteration: float | None = None
@@ -103,6 +105,7 @@ def make_row(snapshot: Snapshot, cell: Cell) -> Row:
         snapshot.status(cell),
         list(measured.findings),
         timed,
+        snapshot.manifest.machine,
         snapshot.detail(cell),
         causes,
         unknowns=cell.unknowns,

@@ -31,6 +31,7 @@ class Sample:
     runs: tuple[TimedRun, ...] = ()
     ingredients: Ingredients = field(default_factory=Ingredients)
     reports: Callable[[], list[Report]] = list
+    cell: str = ""
 
     @property
     def times(self) -> list[float]:
@@ -54,7 +55,8 @@ def samples_of_study(
         runs, params = result.measurement().runs, {axis: as_text(value) for axis, value in cell.params.items()}
         lack = None if runs else _LACKS[result.outcome]
         made_of = snapshot.ingredients[runs[-1].ingredients if runs else ""]
-        yield Sample(cell.case, params, lack, snapshot.timed[cell.case].name, runs, made_of, partial(reports, cell))
+        metric = snapshot.timed[cell.case].name
+        yield Sample(cell.case, params, lack, metric, runs, made_of, partial(reports, cell), cell.id)
 
 
 def repeats_in_log(source: str, reports: list[Report], metric: Metric) -> Repeats:

@@ -47,7 +47,7 @@ def relate(rows: list[Row]) -> None:
 
 def _against_baseline(row: Row, base: Row) -> None:
     assert row.time and base.time
-    row.baseline, row.speedup = base.cell.id, base.time / row.time
+    row.baseline, row.baseline_size, row.speedup = base.cell.id, base.size, base.time / row.time
     if row.unknowns and base.unknowns:
         growth = row.unknowns / base.unknowns
     else:

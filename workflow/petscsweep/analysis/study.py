@@ -103,7 +103,7 @@ class Analysis:
         return group(sorted((row for row in rows if row.time), key=_problem_size), key)
 
     def kernel_rates(self, row: Row) -> list[KernelRate]:
-        cell, machine = row.cell, self.manifest.machine
+        cell, machine = row.cell, row.machine
         devices, per = (cell.gpus, "GPU") if row.on_gpu else (cell.nodes, "node")
         peak = machine.gpu_bandwidth_gbs if row.on_gpu else machine.cpu_bandwidth_gbs
         ranks = (cell.ranks or 1) / devices if devices else 1

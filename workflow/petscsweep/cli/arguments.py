@@ -116,6 +116,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
         "study.yaml",
         "study.yaml --view kernels --format markdown",
         "study.yaml --pivot refine ranks_per_gpu",
+        "study.yaml --columns ranks,time,efficiency --sort time --format latex",
         study=_RESULTS,
     )
     view = table.add_mutually_exclusive_group()
@@ -124,10 +125,27 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     )
     view.add_argument("--pivot", nargs=2, metavar=("DOWN", "ACROSS"), help="one value over two axes")
     table.add_argument("--value", default="time", metavar="COLUMN", help="what --pivot shows (default: time)")
+    table.add_argument("--columns", metavar="A,B", help="show these, in this order; any of scaling.csv's will do")
+    table.add_argument("--sort", metavar="COLUMN", help="or COLUMN:desc for the largest first, or several with commas")
     report = command(
-        "report", "results:report", "write report.html, and each plot as SVG and PDF", "study.yaml", study=_RESULTS
+        "report",
+        "reporting:report",
+        "write report.html, and each plot as SVG and PDF",
+        "study.yaml",
+        "frontier perlmutter --output machines.html",
+        "study@before study@after",
     )
+    report.add_argument("studies", nargs="*", metavar="STUDY", help=f"{_RESULTS}; several share their plots")
+    report.add_argument("--where", metavar="EXPR", help="only the cells that match, in a file of their own")
     report.add_argument("--output", metavar="FILE", help="default: report.html in the results folder")
+    archive = command(
+        "archive",
+        "archiving:archive",
+        "pack the study, logs, tables, figures and methods for reviewers, with no user name or home directory",
+        "study.yaml --output study.tar.gz",
+    )
+    archive.add_argument("study", nargs="?", metavar="STUDY", help=_RESULTS)
+    archive.add_argument("--output", metavar="FILE", help="default: NAME.tar.gz")
     for sub in (table, report):
         sub.add_argument("--attempt", type=_positive, metavar="N", help="show that attempt, not the newest")
     compare = command(

@@ -1,19 +1,17 @@
-"""table and report."""
+"""table."""
 
 import sys
 from argparse import Namespace
-from pathlib import Path
 
 from petscsweep.analysis.study import Analysis
 from petscsweep.cli.arguments import metric_of
 from petscsweep.errors import UserError, describe
-from petscsweep.files import write_file
 from petscsweep.locate import find_attempts
 from petscsweep.measure.reader import Reader
 from petscsweep.model.states import Reason
-from petscsweep.report import tables
-from petscsweep.report.formats import FORMATS
-from petscsweep.report.outputs import EVENTS, REPORT, SCALING, Outputs
+from petscsweep.report import arranging, tables
+from petscsweep.report.formats import FORMATS, Table
+from petscsweep.report.outputs import EVENTS, SCALING, Outputs
 from petscsweep.study.expression import select
 
 _NOTHING_TO_SHOW = {
@@ -25,10 +23,10 @@ _NOTHING_TO_SHOW = {
 }
 
 
-def _open(arguments: Namespace) -> tuple[Outputs, Analysis]:
-    folder, manifest, attempt = find_attempts(arguments.study)
+def open_results(name: str | None, arguments: Namespace) -> tuple[Outputs, Analysis]:
+    folder, manifest, attempt = find_attempts(name)
     if attempt and arguments.attempt:
-        raise UserError(f"{arguments.study} names its attempts already; leave --attempt out")
+        raise UserError(f"{name} names its attempts already; leave --attempt out")
     cells, metric = select(manifest.cells, arguments.where), metric_of(arguments)
     reader = Reader(
         folder, manifest, dict.fromkeys(manifest.cases, metric) if metric else None, attempt or arguments.attempt
@@ -47,29 +45,22 @@ def _open(arguments: Namespace) -> tuple[Outputs, Analysis]:
 
 
 def table(arguments: Namespace) -> int:
-    _, analysis = _open(arguments)
+    _, analysis = open_results(arguments.study, arguments)
     if arguments.pivot:
         chosen = tables.pivot(analysis.rows, arguments.pivot[0], arguments.pivot[1], arguments.value)
     else:
         chosen = tables.VIEWS[arguments.view](analysis, analysis.rows)
     if not chosen:
         print(_NOTHING_TO_SHOW.get(arguments.view, "no cell has both axes").capitalize(), file=sys.stderr)
+    elif arguments.sort or arguments.columns:
+        chosen = _arranged(chosen, arguments)
     sys.stdout.write(FORMATS[arguments.format](chosen))
     return 0
 
 
-def report(arguments: Namespace) -> int:
-    from petscsweep.report.figures import save_figures
-    from petscsweep.report.page import render_page
-
-    outputs, analysis = _open(arguments)
-    if not analysis.has_results:
-        raise UserError(f"nothing has run yet in {outputs.folder.path}; `petscsweep run` comes first")
-    page = Path(arguments.output or outputs.folder.path / REPORT)
-    if outputs.reader.is_default_view and not (arguments.where or arguments.output):
-        outputs.write(REPORT)
-    else:
-        write_file(page, render_page(analysis, outputs.reader.annex))
-    figures = page.with_name(f"{page.stem}-figures" if arguments.output else "figures")
-    print(f"Wrote {page}, and {save_figures(analysis, figures)} plots as SVG and PDF in {figures}")
-    return 0
+def _arranged(chosen: list[Table], arguments: Namespace) -> list[Table]:
+    if arguments.format in ("csv", "json"):  # which have one list for all cases
+        chosen = [Table("", [], [record for table in chosen for record in table.records])]
+    if arguments.sort:
+        arranging.sort(chosen, arguments.sort)
+    return arranging.with_columns(chosen, arguments.columns) if arguments.columns else chosen

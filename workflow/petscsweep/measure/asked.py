@@ -52,3 +52,14 @@ def _unquoted(word: str) -> str:
     if word.startswith("$'") or ("\\" not in word and word != "''"):
         return word
     return "" if word == "''" else re.sub(r"\\(.)", r"\1", word)
+
+
+def words_of(command: str) -> list[str]:
+    """Exactly, with the escapes of $'...' worked out."""
+    return [_unescaped(word[2:-1]) if word.startswith("$'") else _unquoted(word) for word in _WORD.findall(command)]
+
+
+def _unescaped(text: str) -> str:
+    """Bash writes them as C does, but for the escape character."""
+    in_c = re.sub(r"\\.", lambda found: r"\033" if found[0] == r"\E" else found[0], text)
+    return in_c.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")

@@ -68,7 +68,8 @@ class Attempt:
         if self.number < self.newest and self.passed.keys() - {KERNELS}:
             return ()
         wanted = run_labels(self.cell.repeats, self.cell.kernel_run)
-        return tuple(self._next_try(label) for label in wanted if label not in {*self.passed, *self.failures})
+        ended = {*self.passed, *self.failures}
+        return tuple(self._next_try(label) for label in wanted if label not in ended)
 
     def _next_try(self, label: str) -> str:
         last = self.last_try.get(label)
@@ -103,6 +104,10 @@ class Attempt:
     def counted(self) -> list[CheckedRun]:
         pooled, timed = self.pool or ([], None)
         return [*pooled, timed] if timed else pooled
+
+    @property
+    def kernel_run(self) -> str | None:
+        return self.pool[1].record.name if self.pool and self.pool[1] else None
 
     @property
     def deciding_run(self) -> RunRecord | None:

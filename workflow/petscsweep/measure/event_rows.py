@@ -1,12 +1,16 @@
 """A cell's part of events.csv."""
 
+import csv
+from collections.abc import Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import astuple
 
 from petscsweep.logs.records import Event
+from petscsweep.store.runs import attempt_in
 from petscsweep.text import csv_lines
 
 if TYPE_CHECKING:
@@ -33,6 +37,13 @@ def event_rows(attempt: "Attempt") -> bytes:
             f"{start},{_fields(event.stage, event.name)},{row}\n" for event, row in zip(events, rows, strict=True)
         ]
     return "".join(lines).encode(errors="replace")
+
+
+def read_event_rows(rows: bytes, run: str, columns: Sequence[str]) -> list[tuple[str, ...]]:
+    """Those of one run, as text. `run` is its name."""
+    start = f"{CELL_COLUMNS}{attempt_in(run)},{run.partition('-')[2]},"
+    lines = (line for line in rows.decode().split("\n") if line.startswith(start))
+    return list(map(itemgetter(*map(EVENT_COLUMNS.index, columns)), csv.reader(line[1:] for line in lines)))
 
 
 @lru_cache(maxsize=4096)

@@ -4,7 +4,9 @@ A text report does not show which event lies inside which. So the split starts f
 and names a kernel only if it cannot lie inside one of them.
 """
 
+import re
 from collections import defaultdict
+from collections.abc import Container, Iterator
 
 from petscsweep.logs.records import Event
 from petscsweep.measure.focus import Focus
@@ -16,18 +18,20 @@ from petscsweep.model.events import LINEAR_SOLVERS, SOLVERS
 OTHER = "other"
 ROUNDING = 1.06  # means come from whole percentages, and a few calls fall outside the timed event
 
-# The program's own functions. Each group lies inside the one before it.
-_CALLBACKS = (
-    ("TaoObjectiveEval", "TaoGradientEval", "TaoObjGradEval", "TaoHessianEval"),
-    ("SNESFunctionEval", "SNESJacobianEval"),
-    ("TSFunctionEval", "TSJacobianEval"),
-)
+KRYLOV = "rest of KSPSolve"  # its products and vector work, where those cannot be told from the preconditioner's
+# The program's own functions. A time stepper's are called by its Newton solver's, so the longer of the two counts.
+_JACOBIANS = ("SNESJacobianEval", "TSJacobianEval")
+_FUNCTIONS = ("SNESFunctionEval", "TSFunctionEval")
+_OF_AN_OPTIMISER = ("TaoObjectiveEval", "TaoGradientEval", "TaoObjGradEval", "TaoHessianEval")
 _SWEEPS = ("VecPointwiseMult", "MatSolve", "MatSOR")  # all that a one-level preconditioner does
 _PRODUCTS = ("MatMult", "MatMultAdd", "MatMultTranspose", "MatMatMultNum")
 _VECTOR_WORK = (
     *VECTOR_KERNELS, "VecMDot", "VecMTDot", "VecDotNorm2", "VecMAXPY", "VecWAXPY", "VecAXPBYCZ", "VecScale",
     "VecReduceArith", "VecReduceComm", "VecReduceEnd",
 )  # fmt: skip
+_REPEATS_ANOTHER = re.compile(r"User time|PCSetUp_|PCGAMG|\s*GAMG")  # the whole run, and the steps of PCSetUp
+_BEFORE_OR_AFTER = re.compile(r"Load|View|DMCreate|Distrib|Partition|Refine|Prealloc")
+_OF_A_LINEAR_SOLVE = re.compile(r"(KSP|PC|MG|SF|Mat|Vec)(?!Assembly|SetVal|SetPreall|SetGraph)")
 
 
 def profile_of(stages: Stages, timing: Timing) -> dict[str, float]:
@@ -45,6 +49,15 @@ def profile_of(stages: Stages, timing: Timing) -> dict[str, float]:
     return named and named | {OTHER: max(timing.time - sum(named.values()), 0.0)}
 
 
+def may_lie_inside(event: str, timed: str | None, parts: Container[str]) -> bool:
+    """By its name. `timed` is None for a whole stage, and `parts` are those of the run's profile."""
+    if event in SOLVERS or event == timed or _REPEATS_ANOTHER.match(event):
+        return False
+    if timed and (_BEFORE_OR_AFTER.search(event) or (event.startswith("PCSetUp") and "PCSetUp" not in parts)):
+        return False
+    return timed not in LINEAR_SOLVERS or bool(_OF_A_LINEAR_SOLVE.match(event))
+
+
 def _name_of(event: Event) -> str:
     return "PCSetUp" if event.name == "PCSetUpOnBlocks" else event.name
 
@@ -53,25 +66,40 @@ def _inside(stages: Stages, part: Part, seconds: float) -> dict[str, float]:
     focus = Focus(stages.report, part.stage.name, part.event, seconds)
     split: dict[str, float] = {}
     left = seconds
-    for event in _containers(stages, part, focus):
-        own = min(focus.mean_time(event), left)
-        split[_name_of(event)] = split.get(_name_of(event), 0) + own
-        left -= own
+    for name, time in _containers(stages, part, focus):
+        split[name] = split.get(name, 0) + min(time, left)
+        left -= min(time, left)
     kernels = _kernels_beside(focus)
-    for names in (list(kernels), [name for name in kernels if name not in _PRODUCTS]):
-        if sum(kernels[name] for name in names) <= left + (ROUNDING - 1) * seconds:
-            return split | {name: kernels[name] for name in names}
+    if kernels and sum(kernels.values()) <= left + (ROUNDING - 1) * seconds:
+        return split | kernels
+    if (linear := focus.events.get("KSPSolve")) and "PCApply" in split:
+        solving = seconds if part.event is linear else focus.mean_time(linear)
+        split[KRYLOV] = max(min(solving - split["PCApply"], left), 0)
     return split
 
 
-def _containers(stages: Stages, part: Part, focus: Focus) -> list[Event]:
-    events, set_up = focus.events, stages.set_up(part.stage)
-    if part.event:
-        set_up = [event for event in set_up if event not in stages.set_up_outside_solver(part.stage)]
-    is_linear = part.event and part.event.name in LINEAR_SOLVERS
-    groups = () if is_linear else ([events[name] for name in names if name in events] for names in _CALLBACKS)
-    callbacks = max(groups, key=lambda group: sum(event.time or 0 for event in group), default=[])
-    return [*callbacks, *([events["PCApply"]] if "PCApply" in events else []), *set_up]
+def _containers(stages: Stages, part: Part, focus: Focus) -> Iterator[tuple[str, float]]:
+    def longest(*names: str) -> float:
+        return max((focus.mean_time(focus.events[name]) for name in names if name in focus.events), default=0)
+
+    if not (part.event and part.event.name in LINEAR_SOLVERS):
+        if any(name in focus.events for name in _OF_AN_OPTIMISER):
+            yield from ((name, longest(name)) for name in _OF_AN_OPTIMISER)
+        else:
+            yield "Jacobian", longest(*_JACOBIANS)
+            yield "function", max(longest(*_FUNCTIONS) - longest(*_colouring(focus)), 0)
+    if "PCApply" in focus.events:
+        yield "PCApply", longest("PCApply")
+    outside = stages.set_up_outside_solver(part.stage) if part.event else []
+    yield from (
+        (_name_of(event), focus.mean_time(event)) for event in stages.set_up(part.stage) if event not in outside
+    )
+
+
+def _colouring(focus: Focus) -> list[str]:
+    """A Jacobian by differences calls the function, and some versions log those calls under both names."""
+    calls = [(focus.events[name].count or 0) if name in focus.events else 0 for name in ("MatFDColorFunc", *_FUNCTIONS)]
+    return ["MatFDColorFunc"] if calls[0] < max(calls[1:]) else []
 
 
 def _kernels_beside(focus: Focus) -> dict[str, float]:

@@ -134,7 +134,7 @@ class Reader:
     def read_attempt(self, cell: Cell, files: list[str] | None = None) -> "Attempt":
         from petscsweep.measure.cell import Attempt  # the log readers, which an up-to-date cache never needs
 
-        path = self._path_of(cell)
+        path = self.path_of(cell)
         return Attempt(self.folder, self.manifest, cell, path, files or list_folder(path), self.attempt_of(cell))
 
     def attempt_of(self, cell: Cell) -> int | None:
@@ -155,7 +155,7 @@ class Reader:
                 if self._cache.has_changed or not self._cache.path.exists():
                     self._cache.save()
 
-    def _path_of(self, cell: Cell) -> str:
+    def path_of(self, cell: Cell) -> str:
         return f"{self._cells_path}/{folder_name(cell, self._cell_folders)}"
 
     def _hash_settings(self, label: str, *of_cell: object) -> int:
@@ -213,7 +213,7 @@ class Reader:
     def _read(
         self, cell: Cell, choice: Choice | None = None, *, afresh: bool = False
     ) -> tuple[CacheEntry, bytes | None]:
-        path, known = self._path_of(cell), self._cache.entries.get(cell.digest)
+        path, known = self.path_of(cell), self._cache.entries.get(cell.digest)
         folder, files = stat_folder(path)  # before they are read, so that a change meanwhile is seen next time
         versions = [(name, file.st_size, file.st_mtime_ns) for name, file in files.items() if not name.endswith(".err")]
         signature = blake2b(repr((self._settings_of(cell), versions, len(files))).encode(), digest_size=12).digest()
@@ -222,7 +222,8 @@ class Reader:
         else:
             attempt = self.read_attempt(cell, list(files))
             result, outline, origin = attempt.measure(self.metrics[cell.case], choice)
-            annex = msgspec.msgpack.encode(Annex(origin, attempt.placement(origin), event_rows(attempt)))
+            bulk = Annex(origin, attempt.placement(origin), event_rows(attempt), attempt.kernel_run)
+            annex = msgspec.msgpack.encode(bulk)
             timing = (_encoded(outline), _encoded(choice or choose(outline))) if outline else (b"", b"")
             entry = CacheEntry(result, signature, None, attempt.last_file(files), *timing, len(annex), crc32(annex))
         if entry.last_file in files and folder and _is_settled(folder):

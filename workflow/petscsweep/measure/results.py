@@ -75,6 +75,7 @@ class Annex(Struct, frozen=True, array_like=True, gc=False):
     origin: RunRecord | None = None  # the typical run, or the one that failed
     placement: Placement | None = None
     event_rows: bytes = b""
+    kernel_run: str | None = None  # the name of the extra run, if it counts
 
 
 class Length(Struct, frozen=True, array_like=True, gc=False):

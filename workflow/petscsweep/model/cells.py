@@ -102,6 +102,11 @@ class Cell(Struct, frozen=True, omit_defaults=True, gc=False):
     def digest(self) -> str:
         return self.id[-DIGEST_LENGTH:]
 
+    @property
+    def axes_key(self) -> object:
+        """The same for the cell that takes its place when the study's options change."""
+        return self.case, frozenset(self.params.items())
+
     def variables(self) -> Params:
         """The names that an expression can use."""
         layout: Params = {"nodes": self.nodes, "ranks": self.ranks, "gpus": self.gpus}

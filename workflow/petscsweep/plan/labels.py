@@ -9,9 +9,9 @@ from petscsweep.store.labels import Labelled, Labels
 
 def check_label(label: str, labels: Labels, snapshot: Snapshot, request: Request, plan: JobPlan) -> None:
     """A label that moved would no longer lead to the runs that it was given for."""
-    by_axes = {(own.cell.case, frozenset(own.cell.params.items())): own for own in labels.get(label, {}).values()}
+    by_axes = {own.cell.axes_key: own for own in labels.get(label, {}).values()}
     for cell in request.cells:
-        if not (named := by_axes.get((cell.case, frozenset(cell.params.items())))):
+        if not (named := by_axes.get(cell.axes_key)):
             continue
         if named.cell.digest != cell.digest:
             raise UserError(f"--label: {label} names {named.cell.id}, which had other options; choose another")

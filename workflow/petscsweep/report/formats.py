@@ -15,17 +15,7 @@ Record = dict[str, Any]
 
 _PERCENT = ("efficiency", "efficiency_per_iteration", "share_of_peak", "residual", "off_diagonal_share")
 _CHANGE = ("change", "change_low", "change_high", "total_change")
-_LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "µ": r"$\mu$",
-}
+PROPORTIONS = (*_PERCENT, *_CHANGE)
 
 
 @dataclass
@@ -36,6 +26,7 @@ class Table:
     columns: list[str]
     records: list[Record]
     notes: list[str] = field(default_factory=list)
+    has_chosen_columns: bool = False  # by the user
 
     def cells(self) -> list[list[str]]:
         """Column by column."""
@@ -54,7 +45,7 @@ def shown(column: str, value: Any) -> str:
     if value is None:
         return "-"
     if isinstance(value, float):
-        if column in _PERCENT or column in _CHANGE:
+        if column in PROPORTIONS:
             return f"{value:.0%}" if column in _PERCENT else f"{value:+.1%}"
         return f"{value:.2f}" if column == "speedup" else f"{value:.0f}" if 1e3 <= abs(value) < 1e6 else f"{value:.4g}"
     return as_text(value)
@@ -80,25 +71,26 @@ def _text(table: Table) -> list[str]:
     return [one_line(table.title), *rows, *map(one_line, table.notes)]
 
 
-def _laid_out(table: Table, style: str, escaped: Callable[[str], str]) -> str:
+def _markdown(table: Table) -> list[str]:
     from tabulate import tabulate
 
-    rows = [[escaped(one_line(text)) for text in row] for row in (table.columns, *zip(*table.cells(), strict=True))]
-    sides = ["right" if is_number else "left" for is_number in table.numeric()]
-    return tabulate(rows, "firstrow", style, colalign=sides, disable_numparse=True)
-
-
-def _markdown(table: Table) -> list[str]:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*\[\]<>|~&$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", one_line(text))
 
-    lines = [f"**{escaped(table.title)}**", "", _laid_out(table, "pipe", escaped)]
+    rows = [list(map(escaped, row)) for row in (table.columns, *zip(*table.cells(), strict=True))]
+    sides = ["right" if is_number else "left" for is_number in table.numeric()]
+    lines = [
+        f"**{escaped(table.title)}**",
+        "",
+        tabulate(rows, "firstrow", "pipe", colalign=sides, disable_numparse=True),
+    ]
     return [*lines, "", *(f"- {escaped(note)}" for note in table.notes)] if table.notes else lines
 
 
 def _latex(table: Table) -> list[str]:
-    comments = [f"% {one_line(text)}".replace("^^", "^ ^") for text in (table.title, *table.notes)]
-    return [*comments, _laid_out(table, "latex_raw", lambda text: text.translate(str.maketrans(_LATEX)))]
+    from petscsweep.report.latex import as_latex
+
+    return list(as_latex(table))
 
 
 def _each(lines: Callable[[Table], list[str]]) -> Callable[[list[Table]], str]:

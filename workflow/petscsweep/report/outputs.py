@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from hashlib import blake2b
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 import msgspec
@@ -15,7 +16,11 @@ from petscsweep.measure.snapshot import Snapshot
 from petscsweep.paths import code_digest
 from petscsweep.report import search, tables
 from petscsweep.report.formats import Table, as_csv
-from petscsweep.text import csv_lines
+from petscsweep.text import csv_lines, digest_of
+
+if TYPE_CHECKING:
+    from petscsweep.report.plots import Plots
+    from petscsweep.report.subject import Subject
 
 SCALING, EVENTS, REPORT = OUTPUTS = "scaling.csv", "events.csv", "report.html"
 
@@ -35,15 +40,33 @@ class Outputs:
         return Analysis(self.snapshot)
 
     @cached_property
+    def subject(self) -> "Subject":
+        from petscsweep.report.subject import Source, Subject
+
+        return Subject([Source(self.snapshot.manifest.name, self.reader, self.snapshot, self.analysis)])
+
+    @cached_property
+    def plots(self) -> "Plots":
+        from petscsweep.report.plots import plots_of
+
+        return plots_of(self.subject)
+
+    @cached_property
     def _digest(self) -> str:
         shown = self.snapshot
         parts = code_digest(), shown.manifest, shown.files, shown.stale, shown.job_of, sorted(shown.running)
         return blake2b(msgspec.msgpack.encode(parts), digest_size=16).hexdigest()
 
+    def _digest_of(self, name: str) -> str:
+        """The report also shows the labels, and has commands that name the folder's place."""
+        if name != REPORT:
+            return self._digest
+        return digest_of((self._digest, read_text(self.folder.labels_file), str(self.folder.path)), 16)
+
     def is_current(self, name: str) -> bool:
         """Its stamp names the snapshot that it shows. One that a spreadsheet has saved over is not current."""
         path, stamp = self.folder.path / name, read_text(self.folder.derived / f"{name}.stamp").split()
-        if len(stamp) != 3 or stamp[0] != self._digest or not path.exists():
+        if len(stamp) != 3 or stamp[0] != self._digest_of(name) or not path.exists():
             return False
         return stamp[1] == str(path.stat().st_mtime_ns) or stamp[2] == str(crc32_of(path))
 
@@ -64,7 +87,8 @@ class Outputs:
                 checksum = crc32(piece, checksum)
             if name == EVENTS:  # renaming over a file makes ext4 write all of the new one out first, and this is large
                 path.unlink(missing_ok=True)
-        write_file(self.folder.derived / f"{name}.stamp", f"{self._digest} {path.stat().st_mtime_ns} {checksum}")
+        stamp = f"{self._digest_of(name)} {path.stat().st_mtime_ns} {checksum}"
+        write_file(self.folder.derived / f"{name}.stamp", stamp)
 
     def _write_winners(self) -> None:
         for result in (result for result in self.analysis.searches if result.ranking):
@@ -88,6 +112,6 @@ class Outputs:
                 yield rows.replace(CELL_COLUMNS.encode(), f"{own},".encode(errors="replace"))
 
     def _report(self) -> Iterator[bytes]:
-        from petscsweep.report.page import render_page
+        from petscsweep.report.page.render import render_page
 
-        yield render_page(self.analysis, self.reader.annex).encode(errors="replace")
+        yield render_page(self.subject, self.plots, self.folder.path).encode(errors="replace")

@@ -33,8 +33,8 @@ def _subject(result: SearchResult) -> str:
     return f"{row.cell.case} ({settings(row, [a for a in row.cell.params if a not in result.standing.search.over])})"
 
 
-def _options(result: SearchResult, row: Row) -> str:
-    words = ["(the defaults)"] if row.cell is result.standing.defaults.cell else []
+def options_of(result: SearchResult, row: Row) -> str:
+    words = ["(the defaults)"] if row.cell.digest == result.standing.defaults.cell.digest else []
     return " ".join(filter(None, [*words, row.case.searched_settings(row.cell)]))
 
 
@@ -47,7 +47,7 @@ def _ranking(result: SearchResult) -> Table:
     for rank, trial in enumerate(result.ranking[:MOST_RANKED], 1):
         row = result.row(trial)
         times = {"time": row.time, "time_min": row.time_min, "time_max": row.time_max, "setup_time": row.setup_time}
-        counts = {"iterations": row.iterations, "runs": len(trial.times), "options": _options(result, row)}
+        counts = {"iterations": row.iterations, "runs": len(trial.times), "options": options_of(result, row)}
         records.append({"case": row.cell.case, "cell": row.cell.id, "rank": rank, **times, **counts})
     if records and (gain := result.ratio(result.standing.defaults)):
         records[0] |= {"gain": gain.value, "gain_is_bound": gain.is_bound}
@@ -75,11 +75,11 @@ def _notes(result: SearchResult) -> Iterator[str]:
     if failures := [f"{row.result.reason}: {row.result.detail}" for row in rows if row.result.reason]:
         yield f"Failures: {joined(failures, 2)}"
     if not result.ranking:
-        yield f"No winner: {_why_no_winner(result)}"
+        yield f"No winner: {why_no_winner(result)}"
         return
     if not standing.ranking:
         yield "These times are stale. `run` searches again, and starts from these leaders."
-    yield _gain(result)
+    yield gain_in_words(result)
     if unsure := result.unsure:
         yield (
             f"{counted(len(unsure), 'candidate')} had to be stopped too soon to show a loss in the metric. "
@@ -103,7 +103,7 @@ def _fate(result: SearchResult, trial: Trial) -> str:
     return "did not converge" if row.converged is Converged.NO else "not known to have converged"
 
 
-def _why_no_winner(result: SearchResult) -> str:
+def why_no_winner(result: SearchResult) -> str:
     rows = list(map(result.row, result.trials))
     if any(row.converged is Converged.UNKNOWN for row in rows):
         return "the logs do not show if the solver converged. Give -ksp_converged_reason, with its prefix, in options."
@@ -112,7 +112,7 @@ def _why_no_winner(result: SearchResult) -> str:
     return "no candidate converged in the time that it had. A larger budget carries on from here."
 
 
-def _gain(result: SearchResult) -> str:
+def gain_in_words(result: SearchResult) -> str:
     defaults = result.standing.defaults
     row, ratio = result.row(defaults), result.ratio(defaults)
     if defaults is result.ranking[0]:

@@ -25,7 +25,6 @@ RESERVED = {
     "converged", "best", "metric",
 }  # fmt: skip
 MOST_NOTES = 20
-UNITS = {"nodes": "node", "gpus": "GPU", "ranks": "rank"}
 _OWN_FACTS = ("jacobian_time", "solve_time")
 
 
@@ -232,7 +231,7 @@ def latency(analysis: Analysis, rows: list[Row]) -> list[Table]:
         columns = ["span", "event", "sizes", "latency", "gbs", "half_size", "size_80", "per", "residual", "remark"]
         return Table("", [*axes, *columns], records) if records else None
 
-    return _per_case(rows, "T = latency + n / rate per call, with the sizes for 50% and 80% of that rate", build)
+    return _per_case(rows, "T = latency + n / rate per call, with the sizes for 50% and 80% of that fitted rate", build)
 
 
 def _span(series: list[Row], axes: list[str]) -> str:

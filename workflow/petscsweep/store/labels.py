@@ -42,8 +42,8 @@ def labelled_part(manifest: Manifest, label: dict[str, Labelled]) -> tuple[Manif
     firsts: dict[object, Cell] = {}
     for cell in (cell for cell in manifest.cells if cell.searched):
         firsts.setdefault(manifest.search_key(cell), cell)
-    twins = {(own.cell.case, frozenset(own.cell.params.items())): own.cell for own in named}
+    twins = {own.cell.axes_key: own.cell for own in named}
     defaults = filter(None, (firsts.get(manifest.search_key(own.cell)) for own in named))
-    cells = [twins.get((cell.case, frozenset(cell.params.items())), cell) for cell in defaults]
+    cells = [twins.get(cell.axes_key, cell) for cell in defaults]
     part = with_cells(replace(manifest, cells=[]), [*cells, *(own.cell for own in named)])
     return part, {cell.digest: NO_ATTEMPT for cell in cells} | {own.cell.digest: own.attempt for own in named}

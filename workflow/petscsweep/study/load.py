@@ -19,7 +19,7 @@ from petscsweep.study.options_file import OptionsFile
 from petscsweep.study.recipe import CaseSpec
 from petscsweep.study.schema import validate
 from petscsweep.study.series import with_included_series
-from petscsweep.study.site_file import load_site
+from petscsweep.study.site_file import load_site, site_files
 from petscsweep.study.values import switch
 from petscsweep.text import digest_of
 
@@ -49,6 +49,12 @@ class Study:
 
     def spec(self, cell: Cell) -> CaseSpec:
         return self.cases[cell.case].spec
+
+    def files(self) -> list[Path]:
+        """Its own, and then the site and options files that it was read with."""
+        named = [path for file in self.options_files.values() for path in file.paths]
+        paths = [self.path, *site_files(self.document, self.document.data["site"]), *map(Path, named)]
+        return list(dict.fromkeys(Path(os.path.abspath(path)) for path in paths))
 
     def frozen(self) -> str:
         """For a job that makes cells as it goes, and must not see the edits that are made while it waits."""

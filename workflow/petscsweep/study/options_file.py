@@ -36,6 +36,7 @@ class OptionsFile(Struct):
 
     options: Options = {}
     aliases: dict[str, str] = {}  # by the new name, in lower case
+    paths: list[str] = []  # its own, and those that it includes
 
 
 def read_options_file(name: str, folder: Path) -> OptionsFile:
@@ -59,6 +60,7 @@ class _Reader:
         if path.resolve() in self.open_files:
             raise UserError(f"{path} includes itself")
         self.open_files.append(path.resolve())
+        self.found.paths.append(str(path))
         text = path.read_text("utf-8-sig", errors="replace")
         if is_yaml or name.lower().endswith((":yaml", ".yaml", ".yml", ".json")) or text.startswith(("%YAML ", "---")):
             self.read_yaml(path, text)

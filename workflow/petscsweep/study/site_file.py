@@ -1,6 +1,6 @@
 """Reading a site: a bundled one, a file, or a mapping in the study, each of which may extend another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,15 @@ def load_site(document: Document, value: Any) -> Site:
         has_mps=scheduler.offers_mps(site),
         fixed_wall_time=scheduler.fixed_wall_time(site.submit_args),
     )
+
+
+def site_files(document: Document, value: Any) -> Iterator[Path]:
+    """Those that a site which has been loaded is made from, but for the bundled ones."""
+    if isinstance(value, dict):
+        yield from site_files(document, value["extends"]) if "extends" in value else ()
+    elif (path := _site_file(document, as_text(value), ())).parent != SITES:
+        yield path
+        yield from site_files(own := read_document(path), own.data)
 
 
 def _fault_in_gpu_cores(site: Site) -> str | None:

@@ -1,4 +1,4 @@
-"""Reading thousands of logs on a few cores."""
+"""Reading thousands of logs, or drawing many plots, on a few cores."""
 
 import signal
 import threading
@@ -28,6 +28,18 @@ def spread(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     _work = lambda index: function(items[index])  # noqa: E731
     with multiprocessing.get_context("fork").Pool(workers, _leave_signals_to_parent) as pool:
         yield from pool.imap(_call, range(len(items)), chunksize=50)
+
+
+def spread_afresh(function: Callable[[T], R], items: Sequence[T], per_worker: int) -> Iterator[R]:
+    """Like `map`, in new processes, for a library with threads of its own, which a fork would break."""
+    from loky import ProcessPoolExecutor, cpu_count
+
+    workers = min(cpu_count(), MOST_WORKERS, len(items) // per_worker)
+    if workers < 2:
+        yield from map(function, items)
+        return
+    with ProcessPoolExecutor(workers, initializer=_leave_signals_to_parent) as pool:
+        yield from pool.map(function, items)
 
 
 def _leave_signals_to_parent() -> None:

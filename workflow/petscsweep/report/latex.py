@@ -1,8 +1,10 @@
 """A table as a LaTeX float that fits the page. It needs the packages booktabs and graphicx."""
 
+import re
 from collections.abc import Iterator
 from textwrap import wrap
 
+from petscsweep.model.states import Status
 from petscsweep.report.formats import PROPORTIONS, Table, shown
 from petscsweep.report.words import heading
 from petscsweep.text import one_line
@@ -17,11 +19,11 @@ _ESCAPES = {character: f"\\{character}" for character in "#$%&_{}"} | {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "[": "{[}",
-    "'": r"\textquotesingle{}",
     '"': r"\texttt{\char34}",
     "*": "{*}",
     "µ": r"$\mu$",
 }
+_OPENING_QUOTE = re.compile(r"(?<!\S)'")
 # They help at the terminal, and not in a paper.
 _WORKING_COLUMNS = ("findings",)
 _FOR_THE_CAPTION = ("status", "converged", "runs", "unknowns", "iterations", "per", "nodes", "ranks", "gpus")
@@ -42,7 +44,7 @@ def as_latex(table: Table) -> Iterator[str]:
     yield from (f"% {one_line(text)}".replace("^^", "^ ^") for text in (table.title, *table.notes))
     yield r"% Needs \usepackage{booktabs,graphicx}"
     for start in range(0, len(rows), ROWS_PER_TABLE):
-        yield from (r"\begin{table}[htbp]", r"\centering\small")
+        yield from (r"\begin{table}[htbp]", r"\centering\small\setlength{\tabcolsep}{4pt}")
         yield rf"\caption{{{_escaped(f'{table.title} (continued).' if start else caption)}}}"
         yield r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
         yield from (rf"\begin{{tabular}}{{@{{}}{sides}@{{}}}}", r"\toprule", heads + r" \\", r"\midrule")
@@ -62,7 +64,8 @@ def _columns(table: Table) -> tuple[list[str], list[str]]:
         for name in table.columns
         if name in _FOR_THE_CAPTION and len(table.records) > 1 and len({r.get(name) for r in table.records}) == 1
     ]
-    return [name for name in table.columns if name not in (*dropped, *shared)], [n for n in shared if n != "status"]
+    kept = [name for name in table.columns if name not in (*dropped, *shared)]
+    return kept, [name for name in shared if table.records[0][name] != Status.DONE]
 
 
 def _in_words(name: str, value: object) -> str:
@@ -72,8 +75,8 @@ def _in_words(name: str, value: object) -> str:
 def _entry(name: str, value: object) -> str:
     if value is None or value == "":
         return "--"
-    if name == "best":
-        return "yes" if value else ""
+    if name in ("best", "matters"):
+        return "yes" if value else "no"
     if isinstance(value, float) and name not in (*PROPORTIONS, "speedup"):
         return _number(value, is_count=name == "iterations")
     if type(value) is int:
@@ -102,4 +105,4 @@ def _stacked(title: str, side: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return one_line(text).translate(str.maketrans(_ESCAPES))
+    return _OPENING_QUOTE.sub("`", one_line(text).translate(str.maketrans(_ESCAPES)))

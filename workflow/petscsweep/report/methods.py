@@ -14,6 +14,7 @@ from petscsweep.text import counted, joined
 from petscsweep.version import __version__
 
 MOST_SETUPS = 12
+_SOME_GPUS = "GPUs (model not recorded)"
 _VENDORS = {"nvidia": "NVIDIA", "amd": "AMD", "intel": "Intel"}
 
 
@@ -35,7 +36,7 @@ def gpu_of(subject: Subject, row: Row) -> str | None:
     if placement and placement.gpu_model:
         return placement.gpu_model
     vendor = _VENDORS.get((placement and placement.vendor) or row.machine.gpu_vendor or "")
-    return f"{vendor} GPUs (model not recorded)" if vendor else "GPUs (model not recorded)"
+    return f"{vendor} GPUs (model not recorded)" if vendor else _SOME_GPUS
 
 
 def processor_of(subject: Subject, row: Row) -> str | None:
@@ -92,7 +93,7 @@ def _machine(source: Source, setups: list[Setup]) -> Iterator[str]:
     processors, gpus = _distinct(setup.processor for setup in setups), _distinct(setup.gpu for setup in setups)
     yield f"The processor was {listed(processors)}." if processors else "The processor was not recorded."
     if gpus:
-        yield f"GPU runs used {listed(gpus)}."
+        yield f"GPU runs used {listed(gpus)}." if gpus != [_SOME_GPUS] else "The GPUs' model was not recorded."
 
 
 def _builds(setups: list[Setup]) -> Iterator[tuple[str, Setup]]:

@@ -12,7 +12,7 @@ from petscsweep.report.plots.parts import Spec
 from petscsweep.report.subject import Subject
 
 PLOTS_PER_KIND = 20  # of one case
-MOST_PLOTS = 100  # beyond the first of each kind and case
+MOST_PLOTS = 50  # beyond the first of each kind and case
 
 
 class Kind(NamedTuple):

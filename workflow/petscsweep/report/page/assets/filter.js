@@ -59,7 +59,7 @@ function applyFilter() {
     const before = shown;
     for (const box of listing.querySelectorAll(".pick input")) {
       const isShown = matches(cells.get(box.value), terms);
-      box.closest("tr").hidden = !isShown;
+      box.closest("tr").toggleAttribute("hidden", !isShown);
       shown += isShown;
     }
     listing.hidden = shown === before;

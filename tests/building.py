@@ -52,6 +52,12 @@ def compile_c(petsc, source, target, *flags):
     subprocess.run(command, input=source, text=True, check=True)
 
 
+def build(petsc, target, after=""):
+    """SOLVER, with these statements after its solve."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    compile_c(petsc, SOLVER.replace("AFTER", after), target, "-DBEFORE=")
+
+
 def build_tutorials(petsc, folder, names=TUTORIALS):
     require(shutil.which("cc"), "a C compiler, cc")
     header = (petsc.parent / "include/petscversion.h").read_text()

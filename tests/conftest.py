@@ -18,6 +18,7 @@ SLOW_FILES = (
     "test_tutorials.py",
     "test_faults.py",
     "test_search.py",
+    "test_report.py",
 )
 
 

@@ -11,6 +11,7 @@ import time
 import pytest
 
 from petscsweep.store.runs import read_run
+from reports import Page
 from support import DIRECT, is_running, require, wait_until
 
 
@@ -136,7 +137,7 @@ def test_results_moved_to_a_machine_without_the_study(work, tmp_path_factory):
     work.path = laptop
     assert work.json("table", "renamed") == expected
     work("report", "renamed")
-    assert "rank 0: " in (laptop / "renamed" / "report.html").read_text()
+    assert all("rank 0: " in own["placement"] for own in Page(laptop / "renamed/report.html").evidence().values())
 
 
 @pytest.mark.parametrize("skew", [86400, -86400])

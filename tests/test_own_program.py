@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from building import SOLVER, compile_c
+from building import SOLVER, build, compile_c
 from support import DIRECT, ROOT
 
 # Copies the files that it is given, the mesh and its standard input to result.txt and to the file after -o.
@@ -17,11 +17,6 @@ COPIES = """
   fputs(fgets(line, 99, fopen("meshes/a.h5", "r")), to); fputs(fgets(line, 99, stdin), to); fclose(to);
   PetscOptionsGetString(NULL, NULL, "-o", line, 99, NULL); to = fopen(line, "w"); fputs(getenv("WHO"), to); fclose(to)
 """
-
-
-def build(petsc, target, after=""):
-    target.parent.mkdir(exist_ok=True)
-    compile_c(petsc, SOLVER.replace("AFTER", after), target, "-DBEFORE=")
 
 
 def test_each_run_has_a_folder_with_its_inputs(work, petsc):

@@ -1,7 +1,7 @@
 """A table as a LaTeX float that fits the page. It needs the packages booktabs and graphicx."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from textwrap import wrap
 
 from petscsweep.model.states import Status
@@ -9,7 +9,7 @@ from petscsweep.report.formats import PROPORTIONS, Table, shown
 from petscsweep.report.words import heading
 from petscsweep.text import one_line
 
-ROWS_PER_TABLE = 36  # a float cannot break across pages
+LINES_PER_TABLE = 36  # a float cannot break across pages
 LONGEST_LINE = 28  # letters of a text, beyond which its column wraps
 _ESCAPES = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -39,17 +39,30 @@ def as_latex(table: Table) -> Iterator[str]:
     texts = {name: [_entry(name, record.get(name)) for record in table.records] for name in columns}
     sides = "".join("r" if is_number[name] else _text_column(texts[name]) for name in columns)
     heads = " & ".join(_stacked(heading(name), "r" if is_number[name] else "l") for name in columns)
-    rows = [" & ".join(row) + r" \\" for row in zip(*texts.values(), strict=True)]
 
     yield from (f"% {one_line(text)}".replace("^^", "^ ^") for text in (table.title, *table.notes))
     yield r"% Needs \usepackage{booktabs,graphicx}"
-    for start in range(0, len(rows), ROWS_PER_TABLE):
+    for number, rows in enumerate(_pages(zip(*texts.values(), strict=True))):
         yield from (r"\begin{table}[htbp]", r"\centering\small\setlength{\tabcolsep}{4pt}")
-        yield rf"\caption{{{_escaped(f'{table.title} (continued).' if start else caption)}}}"
+        yield rf"\caption{{{_escaped(f'{table.title} (continued).' if number else caption)}}}"
         yield r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
         yield from (rf"\begin{{tabular}}{{@{{}}{sides}@{{}}}}", r"\toprule", heads + r" \\", r"\midrule")
-        yield from rows[start : start + ROWS_PER_TABLE]
+        yield from (" & ".join(row) + r" \\" for row in rows)
         yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table}")
+
+
+def _pages(rows: Iterable[tuple[str, ...]]) -> Iterator[list[tuple[str, ...]]]:
+    page: list[tuple[str, ...]] = []
+    used = 0
+    for row in rows:
+        lines = max((len(wrap(text, LONGEST_LINE)) for text in row if not text.startswith("$")), default=1)
+        if page and used + lines > LINES_PER_TABLE:
+            yield page
+            page, used = [], 0
+        page.append(row)
+        used += lines
+    if page:
+        yield page
 
 
 def _columns(table: Table) -> tuple[list[str], list[str]]:

@@ -45,7 +45,8 @@ class Line:
         basis = np.linalg.inv(legendre.legvander(nodes, degree))
         values, slopes = legendre.legval(points, basis), legendre.legval(points, legendre.legder(basis))
         self.lower, self.degree, self.offsets = lower, degree, (nodes + 1) / 2
-        self.cell_matrices = slopes * weights @ slopes.T * 2 / self.width, values * weights @ values.T * self.width / 2
+        stiffness, mass = slopes * weights @ slopes.T * 2 / self.width, values * weights @ values.T * self.width / 2
+        self.cell_matrices = np.asarray(stiffness), np.asarray(mass)
 
         # Interior point i is node i + 1 of the line. Only cells that touch an owned point are visited.
         touching = np.arange(owned.start // degree, min(owned.stop // degree + 1, cells))

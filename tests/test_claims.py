@@ -27,7 +27,7 @@ def test_a_real_gpu_study(work):
     )
     assert "ranks_per_gpu=1 takes 0.0376 s for its set-up and one solve of 200 iterations" in page.section("case-1")
     assert {f"{case}-ranks-per-gpu-1" for case in ("ex13", "spmm", "arkimex")} <= page.specs.keys()
-    assert "SpMM moves 663 GB/s per GPU, 14% of the hardware's peak" in page.section("bandwidth")
+    assert "SpMM moves 660 GB/s per GPU, 14% of the hardware's peak" in page.section("bandwidth")
     # A product's time has the rows that it fetches, whichever method fetches them.
     rates = work.json("table", "h200", "--view", "kernels", "--where", "method == 'resident'")
     assert rates[0]["gbs"] > 4 * rates[2]["gbs"]

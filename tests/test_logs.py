@@ -7,6 +7,7 @@ import quopri
 import random
 import re
 import textwrap
+from compression import zstd
 
 import pytest
 from msgspec.structs import asdict
@@ -72,6 +73,7 @@ def test_a_gpu_log(read):
 
 PASTES = {
     "gzip": gzip.compress(CLEAN.encode()),
+    "zstd": zstd.compress(CLEAN.encode()),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "utf-16": CLEAN.encode("utf-16"),
     "latin-1 around": b"Gr\xf6\xdfe\n" + CLEAN.encode(),
@@ -230,6 +232,12 @@ def test_damage_anywhere_gives_no_traceback_and_no_wrong_time(read, path):
             for report in read(damaged):
                 times = {event.time for event in report.events if event.name in {known.name for known in whole}}
                 assert not report.complete or times <= {event.time for event in whole}
+
+
+@pytest.mark.parametrize("packer", [gzip, zstd], ids=["gzip", "zstd"])
+def test_a_compressed_log_with_a_hole_is_not_complete(read, packer):
+    packed = packer.compress(CLEAN.encode())
+    assert not any(report.complete for report in read(packed[:20] + b"\xff" * 30 + packed[50:]))
 
 
 def test_an_unreadable_row_is_reported_with_its_line(work):

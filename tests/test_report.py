@@ -204,13 +204,13 @@ def test_plots_are_saved_by_keyboard_under_their_own_names(page, tmp_path):
     page.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
     page.execute_script("arguments[0].focus()", page.find_elements(By.CSS_SELECTOR, "#case-1 a.evidence")[-1])
     press(page, Keys.TAB, Keys.ENTER)
-    wait_until((tmp_path / "h200-ex13-ranking-1.svg").exists, 20)
+    wait_until((tmp_path / "gpu-ex13-ranking-1.svg").exists, 20)
     press(page, Keys.TAB, Keys.SPACE)
-    wait_until((tmp_path / "h200-ex13-ranking-1.png").exists, 20)
+    wait_until((tmp_path / "gpu-ex13-ranking-1.png").exists, 20)
     find(page, "figure[data-plot=kernels-latency-1] button").send_keys(Keys.ENTER)
-    wait_until((tmp_path / "h200-kernels-latency-1.svg").exists, 20)
-    assert "80% at " in "".join(ElementTree.parse(tmp_path / "h200-kernels-latency-1.svg").getroot().itertext())
-    signature, width = struct.unpack(">4s12xI", (tmp_path / "h200-ex13-ranking-1.png").read_bytes()[:20])
+    wait_until((tmp_path / "gpu-kernels-latency-1.svg").exists, 20)
+    assert "80% at " in "".join(ElementTree.parse(tmp_path / "gpu-kernels-latency-1.svg").getroot().itertext())
+    signature, width = struct.unpack(">4s12xI", (tmp_path / "gpu-ex13-ranking-1.png").read_bytes()[:20])
     assert signature == b"\x89PNG" and width >= 2390
 
 

@@ -1,15 +1,14 @@
 """Logs and results as typed records and pandas frames, for notebooks."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
+lazy import pandas
 
 from petscsweep.analysis.diagnose import diagnose
 from petscsweep.analysis.rows import Row
@@ -22,14 +21,8 @@ from petscsweep.measure.event_rows import EVENT_COLUMNS, run_columns
 from petscsweep.measure.reader import Reader
 from petscsweep.model.cells import Metric
 from petscsweep.model.findings import Finding
-from petscsweep.paths import SNAKEFILE
 from petscsweep.report import tables
 from petscsweep.report.outputs import Outputs
-
-if TYPE_CHECKING:
-    import pandas
-
-__all__ = ["SNAKEFILE", "Reports", "Results", "UserError", "load_results", "read_log"]
 
 
 class Reports(list[Report]):
@@ -116,8 +109,6 @@ def load_results(
 
 
 def _frame(rows: list[Any], columns: list[str] | None = None) -> pandas.DataFrame:
-    import pandas
-
     frame = pandas.DataFrame(msgspec.to_builtins(rows), columns=columns)  # with enums as plain text
     unknown = [name for name in frame.columns if frame[name].isna().all()]
     return frame.astype(dict.fromkeys(unknown, float))  # so that arithmetic on them gives NaN, not an error

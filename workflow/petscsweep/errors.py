@@ -1,6 +1,7 @@
 """The error that reaches users as one message, with no traceback."""
 
 from collections.abc import Iterable
+lazy from difflib import get_close_matches
 
 
 class UserError(Exception):
@@ -16,8 +17,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def nearest_word(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str | None:
-    from difflib import get_close_matches
-
     return next(
         iter(get_close_matches(word.lower() if word.isupper() else word, list(choices), n=1, cutoff=cutoff)), None
     )

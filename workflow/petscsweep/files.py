@@ -41,7 +41,7 @@ def sha256_of(path: Path | str) -> str:
 def list_folder(path: Path | str) -> list[str]:
     try:
         return os.listdir(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
 
 

@@ -3,7 +3,6 @@
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -16,9 +15,8 @@ from petscsweep.store.jobs import search_entries
 from petscsweep.store.labels import labelled_part, read_labels
 from petscsweep.store.search import with_cells
 from petscsweep.text import digest_of
-
-if TYPE_CHECKING:
-    from petscsweep.study.load import Study
+lazy from petscsweep.store.archive import unpacked
+lazy from petscsweep.study.load import Study, load_study
 
 DEFAULT_STUDY = Path("config/config.yaml")
 ARCHIVE_ENDINGS = (".tar.gz", ".tgz")
@@ -51,15 +49,11 @@ def is_archive(argument: str | None) -> bool:
 def find_results(argument: str | None) -> tuple[Folder, Manifest]:
     """By name or path, the cells are those that were stored. By study file, they are the study's present ones."""
     if is_archive(argument):
-        from petscsweep.store.archive import unpacked
-
         argument = str(unpacked(Path(str(argument))))
     if argument is not None and not Path(argument).is_file():
         for folder in (Folder(RESULTS / argument), Folder(Path(argument))):
             if folder.manifest_file.exists():
                 return folder, _with_later_candidates(folder.read_manifest(), folder)
-    from petscsweep.study.load import load_study
-
     try:
         path = find_study(argument)
     except UserError:
@@ -86,7 +80,7 @@ def find_attempts(argument: str | None) -> tuple[Folder, Manifest, int | dict[st
     raise UserError(f"{name} has no label {text!r}; {suggest(text, labels)}")
 
 
-def folder_of(study: "Study") -> Folder:
+def folder_of(study: Study) -> Folder:
     """results/NAME, unless that is not there and the study has been sent to a queue from another directory."""
     here = Folder.named(study.name)
     if here.path.exists() or not _is_followed(study):
@@ -103,22 +97,22 @@ def folder_of(study: "Study") -> Folder:
     return here
 
 
-def remember_folder(study: "Study", folder: Folder) -> None:
+def remember_folder(study: Study, folder: Folder) -> None:
     if _is_followed(study):
         with suppress(OSError):  # a home that is full or read-only must not stop a sweep
             write_file(_pointer(study), str(folder.path))
 
 
-def _is_followed(study: "Study") -> bool:
+def _is_followed(study: Study) -> bool:
     """A bundled study is everyone's, and a local one costs no allocation."""
     return not study.site.is_this_machine and not study.path.is_relative_to(STUDIES)
 
 
-def _pointer(study: "Study") -> Path:
+def _pointer(study: Study) -> Path:
     return cache_folder() / "studies" / digest_of((str(study.path.resolve()), study.name, study.site.name), 12)
 
 
-def manifest_of(study: "Study", folder: Folder) -> Manifest:
+def manifest_of(study: Study, folder: Folder) -> Manifest:
     """Refused if the folder is another study's."""
     stored = folder.earlier_manifest()
     manifest = msgspec.structs.replace(study.manifest(stored), study=folder.way_to(study.path))
@@ -126,7 +120,7 @@ def manifest_of(study: "Study", folder: Folder) -> Manifest:
     return with_candidates(study, manifest, folder)
 
 
-def with_candidates(study: "Study", manifest: Manifest, folder: Folder) -> Manifest:
+def with_candidates(study: Study, manifest: Manifest, folder: Folder) -> Manifest:
     """Those that the study's searches have tried, and that it still allows."""
     if not manifest.has_search:
         return manifest

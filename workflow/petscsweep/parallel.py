@@ -3,37 +3,32 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
+lazy import multiprocessing
+
+lazy from loky import ProcessPoolExecutor, cpu_count  # its count heeds the affinity and the cgroup's quota
 
 WORTH_FORKING = 500  # items
 MOST_WORKERS = 4  # login nodes are shared
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 _work: Callable[[int], Any]
 
 
-def spread(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def spread[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Like `map`. Workers are forked, so what `function` changes in them is lost, and only its results come back."""
     global _work
     if len(items) < WORTH_FORKING or threading.active_count() > 1:  # threads and fork do not mix
         yield from map(function, items)
         return
-    import multiprocessing
-
-    from loky import cpu_count  # it heeds this process's affinity and its cgroup's quota
-
     workers = min(cpu_count(), MOST_WORKERS)
     _work = lambda index: function(items[index])  # noqa: E731
     with multiprocessing.get_context("fork").Pool(workers, _leave_signals_to_parent) as pool:
         yield from pool.imap(_call, range(len(items)), chunksize=50)
 
 
-def spread_afresh(function: Callable[[T], R], items: Sequence[T], per_worker: int) -> Iterator[R]:
+def spread_afresh[T, R](function: Callable[[T], R], items: Sequence[T], per_worker: int) -> Iterator[R]:
     """Like `map`, in new processes, for a library with threads of its own, which a fork would break."""
-    from loky import ProcessPoolExecutor, cpu_count
-
     workers = min(cpu_count(), MOST_WORKERS, len(items) // per_worker)
     if workers < 2:
         yield from map(function, items)

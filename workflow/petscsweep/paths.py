@@ -7,6 +7,8 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
+lazy from platformdirs import user_cache_path
+
 from petscsweep.files import crc32_of
 
 PACKAGE = Path(__file__).resolve().parent
@@ -24,8 +26,6 @@ DEMO = ROOT / "config" / "config.yaml"
 def cache_folder() -> Path:
     if chosen := os.environ.get("PETSCSWEEP_CACHE"):
         return Path(chosen).absolute()
-    from platformdirs import user_cache_path
-
     return user_cache_path("petscsweep")
 
 

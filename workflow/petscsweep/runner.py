@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -32,9 +31,8 @@ from petscsweep.store.labels import read_labels, write_labels
 from petscsweep.store.runs import attempt_mark
 from petscsweep.study.load import Study
 from petscsweep.text import digest_of
-
-if TYPE_CHECKING:
-    from petscsweep.execute.controller import Controller
+lazy from petscsweep.execute.controller import Controller
+lazy from petscsweep.execute.progress import Progress
 
 
 class Runner:
@@ -128,9 +126,6 @@ class Runner:
             self._look_again(plan.new_attempts)
 
     def _loop(self, request: Request, plan: JobPlan, detach: bool, script_of: Callable[[Job], str]) -> None:
-        from petscsweep.execute.controller import Controller
-        from petscsweep.execute.progress import Progress
-
         progress = Progress(request, Estimator(self.study, self.snapshot), self.reader.look_at)
         controller = Controller(self.study.site, self.tracker, progress, script_of, here=bool(self.room))
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -155,7 +150,7 @@ class Runner:
     def _stale_attempts(self) -> set[tuple[str, int]]:
         return {(digest, self.snapshot.results[digest].attempt) for digest in self.snapshot.stale}
 
-    def _rest(self, request: Request, controller: "Controller", stale_before: set[tuple[str, int]]) -> Request:
+    def _rest(self, request: Request, controller: Controller, stale_before: set[tuple[str, int]]) -> Request:
         """Cells that have gone stale meanwhile are left, or a program that keeps changing would run for ever."""
         taken = controller.held.union(*(job.digests for job in controller.waiting))
         gone_stale = {digest for digest, _ in self._stale_attempts() - stale_before}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import sqrt
 
 from msgspec import Struct
+lazy from numpy.linalg import lstsq
 
 LEAST_SIZES = 3
 WORST_RESIDUAL = 0.25
@@ -26,8 +27,6 @@ def fit_latency(points: Sequence[tuple[float, float]]) -> Fit:
     sizes = sorted({float(f"{size:.2g}") for size, _ in points})
     if len(sizes) < LEAST_SIZES:
         return Fit(len(sizes), remark=f"a fit takes {LEAST_SIZES} or more sizes")
-    from numpy.linalg import lstsq
-
     smallest, largest = min(points)[0], max(points)[0]
     terms = [(1 / time, size / largest / time) for size, time in points]
     a, at_largest = map(float, lstsq(terms, [1.0] * len(points), rcond=None)[0])

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -15,7 +15,6 @@ from petscsweep.model.cells import SIZE_AXES, Case, Cell, Machine, as_text, axis
 from petscsweep.model.findings import Finding, Severity
 from petscsweep.model.states import Converged, Reason, Status
 
-T = TypeVar("T")
 _WORST_FIRST = tuple(Converged)
 
 
@@ -133,7 +132,7 @@ def make_row(snapshot: Snapshot, cell: Cell) -> Row:
     return row
 
 
-def group(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def group[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups: defaultdict[Hashable, list[T]] = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

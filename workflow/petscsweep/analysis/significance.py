@@ -11,6 +11,8 @@ from math import exp, expm1, log, sqrt
 from statistics import fmean, median, variance
 from typing import NamedTuple
 
+lazy from scipy.special import digamma, stdtrit, zeta
+
 from petscsweep.analysis.medians import BEYOND_NOISE
 from petscsweep.model.states import Verdict
 
@@ -81,7 +83,6 @@ def _prior(variances: list[Variance]) -> Variance:
     """The more alike the cells' variances are, the more each is trusted to be like the rest."""
     if len(variances) < ENOUGH_CELLS:
         return Variance()
-    from scipy.special import digamma, zeta
 
     def trigamma(x: float) -> float:
         return float(zeta(2, x))
@@ -94,6 +95,4 @@ def _prior(variances: list[Variance]) -> Variance:
 
 @cache
 def _quantile(freedom: float) -> float:
-    from scipy.special import stdtrit
-
     return float(stdtrit(freedom, (1 + CONFIDENCE) / 2))

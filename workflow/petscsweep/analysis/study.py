@@ -64,7 +64,7 @@ class Analysis:
             [own.contest() for own in self.searches_in(rows) if own.ranking] if rows[0].case.search else contests(rows)
         )
 
-    def only(self, cells: Sequence[Cell]) -> "Analysis":
+    def only(self, cells: Sequence[Cell]) -> Analysis:
         """With fewer rows. Their baselines stay those of the whole study."""
         chosen, narrowed = {cell.id for cell in cells}, copy(self)
         narrowed.rows = [row for row in self.rows if row.cell.id in chosen]

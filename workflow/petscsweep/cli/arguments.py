@@ -4,12 +4,9 @@ import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from petscsweep.version import __version__
-
-if TYPE_CHECKING:
-    from petscsweep.model.cells import Metric
+lazy from petscsweep.model.cells import Metric
 
 _STUDY = "a study file, or a bundled study (default: config/config.yaml, else the demo)"
 _RESULTS = "a study file, or a name in results/ (default: config/config.yaml, else the demo)"
@@ -202,9 +199,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     return chosen.parse_intermixed_args(words[1:]) if chosen else parser.parse_args(words)
 
 
-def metric_of(arguments: Namespace) -> "Metric | None":
-    from petscsweep.model.cells import Metric
-
+def metric_of(arguments: Namespace) -> Metric | None:
     return Metric.of(arguments.stage or (), arguments.event or ()) if arguments.stage or arguments.event else None
 
 

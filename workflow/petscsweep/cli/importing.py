@@ -13,6 +13,8 @@ from petscsweep.report.overview import overview
 from petscsweep.store.folder import Folder
 from petscsweep.store.importer import Importer
 from petscsweep.store.pattern import Pattern
+lazy from petscsweep.study.document import Document
+lazy from petscsweep.study.site_file import load_site
 
 
 def import_logs(arguments: Namespace) -> int:
@@ -44,7 +46,4 @@ def import_logs(arguments: Namespace) -> int:
 def _machine(site: str | None) -> Machine:
     if site is None:
         return Machine("imported")
-    from petscsweep.study.document import Document
-    from petscsweep.study.site_file import load_site
-
     return load_site(Document(Path("--site"), None, {}), site).machine

@@ -16,6 +16,7 @@ from petscsweep.logs.read import read_file
 from petscsweep.logs.records import Report
 from petscsweep.report.formats import FORMATS, Table, as_json
 from petscsweep.text import one_line, printable
+lazy from petscsweep.analysis.diagnose import diagnose as diagnose_reports
 
 _EVENT_COLUMNS = "name count time time_ratio flop total_mflops gpu_mflops cpu_to_gpu_mb gpu_to_cpu_mb gpu_pct_flop"
 
@@ -93,8 +94,6 @@ def parse(arguments: Namespace) -> int:
 
 
 def diagnose(arguments: Namespace) -> int:
-    from petscsweep.analysis.diagnose import diagnose as diagnose_reports
-
     reading = _Reading(arguments.files)
     results = diagnose_reports(reading.reports())
     if arguments.json:

@@ -5,7 +5,6 @@ import sys
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from petscsweep.cli.here import what_fits, what_was_reached
 from petscsweep.errors import UserError
@@ -29,9 +28,10 @@ from petscsweep.runner import Runner
 from petscsweep.study.expression import select
 from petscsweep.study.load import load_study
 from petscsweep.text import counted
-
-if TYPE_CHECKING:
-    from petscsweep.analysis.study import Analysis
+lazy from petscsweep.analysis.study import Analysis
+lazy from petscsweep.cli.smoke import report_smoke_test
+lazy from petscsweep.report.outputs import OUTPUTS, Outputs
+lazy from petscsweep.report.overview import overview
 
 
 def _open(arguments: Namespace, *, dry_run: bool) -> Runner:
@@ -88,13 +88,10 @@ def _carry_out(runner: Runner, request: Request, arguments: Namespace) -> int:
         lines = map(runner.commands.launch_lines, planned.jobs)
         print(summary(runner.study, runner.snapshot, request, planned), *lines, sep="\n")
         return 0
-    from petscsweep.cli.smoke import report_smoke_test
-    from petscsweep.report.overview import overview
-
     before = runner.snapshot
     try:
         runner.launch(request, planned, detach=arguments.detach)
-    except (UserError, OSError):
+    except UserError, OSError:
         if runner.snapshot is not before and any(result.attempts for result in runner.snapshot.results.values()):
             with suppress(OSError):  # what has run so far is still tabulated
                 print(overview(_write_outputs(runner).only(request.with_candidates(runner.manifest)), runner.folder))
@@ -134,9 +131,7 @@ def _after_detaching(runner: Runner, request: Request, plan: JobPlan, arguments:
     return f"Submitted. Follow with `petscsweep status {study}`; {then}."
 
 
-def _write_outputs(runner: Runner) -> "Analysis":
-    from petscsweep.report.outputs import OUTPUTS, Outputs
-
+def _write_outputs(runner: Runner) -> Analysis:
     outputs = Outputs(runner.reader, runner.snapshot)
     outputs.update(*OUTPUTS)
     return outputs.analysis

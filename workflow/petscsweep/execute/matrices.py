@@ -8,11 +8,19 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
+lazy import tarfile
+lazy import tempfile
+lazy import zlib
+
+lazy import numpy as np
+lazy import requests
+lazy from scipy import io, sparse
 
 from petscsweep.errors import UserError
 from petscsweep.files import replacing
 from petscsweep.paths import cache_folder, script_module
 from petscsweep.text import digest_of
+lazy from petscsweep.logs.source import DamagedArchive, decompressing
 
 COLLECTION = "https://sparse.tamu.edu/MM"
 MAT_FILE_CLASSID = 1211216
@@ -55,11 +63,6 @@ def _cached(name: str, identity: object) -> str:
 def prepare_matrix(source: MatrixInput) -> None:
     if not source.is_converted or os.path.exists(source.argument):
         return
-    import tarfile
-    import zlib
-
-    from xopen import xopen
-
     origin = source.file or f"suitesparse:{source.collection_name}"
     print(f"Preparing {source.collection_name or source.file} (once)", file=sys.stderr)
     try:
@@ -70,18 +73,14 @@ def prepare_matrix(source: MatrixInput) -> None:
                     members = [member for member in archive if member.isfile() and member.name.endswith(".mtx")]
                     matrix = _read(archive.extractfile(min(members, key=lambda member: len(member.name))))
             else:
-                with xopen(raw, "rb", threads=0) as stream:
+                with decompressing(raw) as stream:
                     matrix = _read(stream)
-    except (ValueError, OverflowError, EOFError, zlib.error, tarfile.TarError) as error:
+    except (ValueError, OverflowError, EOFError, zlib.error, DamagedArchive, tarfile.TarError) as error:
         raise UserError(f"{origin}: not a whole Matrix Market file ({error})") from None
     _write_petsc_binary(matrix, Path(source.argument), str(origin))
 
 
 def _download(source: MatrixInput) -> IO[bytes]:
-    import tempfile
-
-    import requests
-
     url = f"{os.environ.get('PETSCSWEEP_SUITESPARSE_URL', COLLECTION).rstrip('/')}/{source.collection_name}.tar.gz"
     folder = Path(source.argument).parent
     folder.mkdir(parents=True, exist_ok=True)
@@ -101,16 +100,12 @@ def _download(source: MatrixInput) -> IO[bytes]:
 
 
 def _read(stream: Any) -> Any:
-    from scipy import io, sparse
-
     matrix = sparse.csr_array(io.mmread(stream))
     matrix.sum_duplicates()
     return matrix
 
 
 def _write_petsc_binary(matrix: Any, target: Path, origin: str) -> None:
-    import numpy as np
-
     if np.iscomplexobj(matrix.data) or max(matrix.nnz, *matrix.shape) >= 2**31:
         raise UserError(f"{origin}: only real matrices of under 2^31 nonzeros are converted; give a PETSc binary file")
     with replacing(target, durable=True) as stream:

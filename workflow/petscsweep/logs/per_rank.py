@@ -31,8 +31,8 @@ class _Spread:
         if len(values) != 6 or not math.isfinite(sum(values)):
             raise ValueError
         self.ranks += 1
-        self.least = list(map(min, self.least, values))
-        self.most = list(map(max, self.most, values))
+        self.least = list(map(min, self.least, values, strict=True))
+        self.most = list(map(max, self.most, values, strict=True))
         self.total = list(map(sum, zip(self.total, values, strict=True)))
 
     def ratio(self, column: int) -> float:
@@ -165,7 +165,7 @@ def read_detail(lines: Iterable[str]) -> list[Report]:
                 declared.add(text)
             elif text.startswith("Stages["):
                 raise ValueError
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             collector.unreadable(number, line)
     declared -= {f'Stages["{stage}"]["{name}"] = {{}}' for stage, name in collector.latest}
     collector.problems += [Problem(1, "declared but never given", text) for text in sorted(declared) if "][" in text]

@@ -12,6 +12,7 @@ from petscsweep.logs.records import Log, Report
 from petscsweep.logs.source import BANNER, DamagedArchive, read_blocks
 from petscsweep.logs.text import has_rows, read_text_reports
 from petscsweep.model.states import Failure, Reason
+lazy from petscsweep.logs import per_rank, trees
 
 FormatReader = Callable[[Iterable[str]], list[Report]]
 
@@ -33,8 +34,6 @@ def read_file(path: str | os.PathLike[str], *, events: bool = True) -> Log:
 def _other_format(start: str) -> FormatReader | None:
     if BANNER in start and "<petscroot" not in start:
         return None
-    from petscsweep.logs import per_rank, trees
-
     if "<petscroot" in start:
         return trees.read_xml
     if per_rank.CSV_HEADING in start:

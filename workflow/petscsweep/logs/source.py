@@ -1,11 +1,11 @@
 """A file of any size as blocks of text, none of which cuts a report in two."""
 
 import codecs
-import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from io import TextIOWrapper
-from lzma import LZMAError
 from os import PathLike
+from typing import IO
 
 from xopen import xopen
 
@@ -39,17 +39,23 @@ def _open_report(text: str) -> int | None:
 
 
 def _chunks(path: str | PathLike[str]) -> Iterator[str]:
-    with open(path, "rb", 1 << 13) as raw, xopen(raw, "rb", threads=0) as stream:
-        try:
-            wide = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # type: ignore[attr-defined]
-            text = TextIOWrapper(stream, "utf-16" if wide else "utf-8", errors="replace")
-            while chunk := text.read(1 << 16):
-                yield chunk.removeprefix("\ufeff")
-        except (EOFError, zlib.error, LZMAError, OSError) as error:
-            if getattr(error, "errno", None):
-                raise
-            # The last part of a damaged archive cannot be trusted, and the reader must know it.
-            raise DamagedArchive(str(error)) from None
+    with open(path, "rb", 1 << 13) as raw, decompressing(raw) as stream:
+        wide = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # type: ignore[attr-defined]
+        text = TextIOWrapper(stream, "utf-16" if wide else "utf-8", errors="replace")
+        while chunk := text.read(1 << 16):
+            yield chunk.removeprefix("\ufeff")
+
+
+@contextmanager
+def decompressing(raw: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The last part of a damaged archive cannot be trusted, and the reader must know it."""
+    try:
+        with xopen(raw, "rb", threads=0) as stream:
+            yield stream
+    except Exception as error:  # each library that xopen may choose has an error class of its own
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
+        raise DamagedArchive(str(error)) from None
 
 
 class DamagedArchive(Exception):

@@ -6,6 +6,10 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+lazy import asyncio
+lazy import shutil
+
+lazy import rattler
 
 from petscsweep.errors import UserError
 from petscsweep.files import write_file
@@ -13,6 +17,7 @@ from petscsweep.machines.site import Site
 from petscsweep.paths import PACKAGE, cache_folder
 from petscsweep.text import digest_of
 
+# The Python here only runs the drivers. A change of any of these makes every local result stale.
 SPECS = ("python=3.12", "petsc 3.25.* real*", "petsc4py 3.25.*", "mpi4py 4.*", "mpich", "numpy 2.*", "scipy 1.*")
 
 
@@ -59,20 +64,14 @@ def install() -> None:
 
 
 async def _install_packages() -> None:
-    import shutil
-
-    from rattler import VirtualPackage, install, solve
-
     # Packages hold their own path, so they cannot be built aside and moved in. The mark is written last.
     shutil.rmtree(prefix(), ignore_errors=True)
-    records = await solve(["conda-forge"], SPECS, virtual_packages=VirtualPackage.detect())
-    await install(records, target_prefix=prefix(), show_progress=False)
+    records = await rattler.solve(["conda-forge"], SPECS, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, target_prefix=prefix(), show_progress=False)
     write_file(ready_mark(), "".join(f"{record.file_name}\n" for record in records), durable=True)
 
 
 if __name__ == "__main__":
-    import asyncio
-
     try:
         asyncio.run(_install_packages())
     except Exception as error:

@@ -12,6 +12,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import IO
 from zlib import crc32
+lazy from tempfile import SpooledTemporaryFile
 
 import msgspec
 from msgspec import Struct
@@ -55,8 +56,6 @@ class Cache:
 
     @cached_property
     def _new_annex(self) -> IO[bytes]:
-        from tempfile import SpooledTemporaryFile
-
         return SpooledTemporaryFile(1 << 22, buffering=_BUFFER)
 
     @cached_property

@@ -4,7 +4,6 @@ import csv
 from collections.abc import Sequence
 from functools import lru_cache
 from operator import itemgetter
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import astuple
@@ -12,21 +11,19 @@ from msgspec.structs import astuple
 from petscsweep.logs.records import Event
 from petscsweep.store.runs import attempt_in
 from petscsweep.text import csv_lines
-
-if TYPE_CHECKING:
-    from petscsweep.measure.cell import Attempt
-    from petscsweep.measure.check import CheckedRun
+lazy from petscsweep.measure.cell import Attempt
+lazy from petscsweep.measure.check import CheckedRun
 
 EVENT_COLUMNS = ("attempt", "run", "gpu_timed", "stage", "event", *Event.__struct_fields__[2:])
 # Each row starts with this. The cell's own columns take its place, since they change with the study's axes.
 CELL_COLUMNS = "\0"
 
 
-def run_columns(attempt: int, run: "CheckedRun") -> list[object]:
+def run_columns(attempt: int, run: CheckedRun) -> list[object]:
     return [attempt, run.record.name.partition("-")[2], run.gpu_timed]
 
 
-def event_rows(attempt: "Attempt") -> bytes:
+def event_rows(attempt: Attempt) -> bytes:
     lines = []
     for run in (run for run in attempt.counted if run.report.events):
         start, events = CELL_COLUMNS + _fields(*run_columns(attempt.number, run)), run.report.events

@@ -11,6 +11,7 @@ from petscsweep.measure.snapshot import Snapshot
 from petscsweep.model.cells import Cell
 from petscsweep.store.labels import Labelled, read_labels
 from petscsweep.store.runs import attempt_in, attempt_mark
+lazy from petscsweep.measure.cell import Attempt
 
 MOST_LABELS = 40  # the newest, since each costs reading its logs again
 
@@ -44,8 +45,6 @@ class History:
         return [Past(label, order, own.attempt, self._times(own)) for label, order, own in named]
 
     def _times(self, named: Labelled) -> list[float]:
-        from petscsweep.measure.cell import Attempt
-
         reader, cell = self.reader, named.cell
         files = list_folder(path := reader.path_of(cell))
         # The other attempts' records are not needed, and a nightly study has thousands.

@@ -29,7 +29,7 @@ class Units(NamedTuple):
     flop: int  # what PETSc logs for one operation
 
     @classmethod
-    def of(cls, report: Report) -> "Units":
+    def of(cls, report: Report) -> Units:
         return cls(report.scalar_bytes or 8, report.int_bytes or 4, 4 if report.is_complex else 1)
 
     def operations(self, event: Event) -> float:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from hashlib import blake2b
-from typing import TYPE_CHECKING
 from zlib import crc32
 
 import msgspec
@@ -27,9 +26,7 @@ from petscsweep.store.jobs import JobRecord, last_job_number, longest_start_up, 
 from petscsweep.store.runs import attempt_in, run_names_of
 from petscsweep.store.search import read_journal
 from petscsweep.text import digest_of
-
-if TYPE_CHECKING:
-    from petscsweep.measure.cell import Attempt
+lazy from petscsweep.measure.cell import Attempt  # the log readers, which an up-to-date cache never needs
 
 CACHE_FILE = "cache"
 _ANNEXES = msgspec.msgpack.Decoder(Annex)
@@ -131,9 +128,7 @@ class Reader:
         self._update([(cell, None)])
         return self._cache.entries[cell.digest].result
 
-    def read_attempt(self, cell: Cell, files: list[str] | None = None) -> "Attempt":
-        from petscsweep.measure.cell import Attempt  # the log readers, which an up-to-date cache never needs
-
+    def read_attempt(self, cell: Cell, files: list[str] | None = None) -> Attempt:
         path = self.path_of(cell)
         return Attempt(self.folder, self.manifest, cell, path, files or list_folder(path), self.attempt_of(cell))
 

@@ -109,7 +109,7 @@ class CellResult(Struct, frozen=True, array_like=True, gc=False):
     def measurement(self) -> Measurement:
         return _MEASUREMENTS.decode(self.packed) or _NOT_MEASURED
 
-    def next_attempt(self, cell: Cell) -> "CellResult":
+    def next_attempt(self, cell: Cell) -> CellResult:
         missing = run_names_of(self.attempt + 1, cell.repeats, cell.kernel_run)
         return CellResult(Outcome.OPEN, self.attempt + 1, self.attempts, missing, self.length)
 

@@ -51,7 +51,7 @@ class Timing:
 class Stopwatch:
     """`twin` is a run of the same cell with -log_view_gpu_time. It gives the set-up's time where this run has none."""
 
-    def __init__(self, stages: Stages, metric: Metric, *, on_gpu: bool = False, twin: "Stopwatch | None" = None):
+    def __init__(self, stages: Stages, metric: Metric, *, on_gpu: bool = False, twin: Stopwatch | None = None):
         self.stages, self.report, self.metric, self.twin = stages, stages.report, metric, twin
         self.is_unsynchronised = is_unsynchronised(self.report, on_gpu=on_gpu)
 

@@ -32,7 +32,7 @@ class Metric(Struct, frozen=True):
     events: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, stages: Sequence[str], events: Sequence[str]) -> "Metric":
+    def of(cls, stages: Sequence[str], events: Sequence[str]) -> Metric:
         return cls(stages=tuple(dict.fromkeys(stages)), events=tuple(dict.fromkeys(events)))
 
     @property
@@ -55,7 +55,7 @@ class Search(Struct, frozen=True):
     size: int  # the most candidates that one of its searches has, with those that are excluded
     mark: str  # a hash of all that the candidates are made from
 
-    def key(self, cell: "Cell") -> object:
+    def key(self, cell: Cell) -> object:
         """The same for the cells that are rivals in one search."""
         return frozenset(item for item in cell.params.items() if item[0] not in self.over)
 
@@ -75,7 +75,7 @@ class Case(Struct, frozen=True):
     build_settings: dict[str, dict[str, str]] = {}  # the same, for each of the study's builds
     search: Search | None = None
 
-    def searched_settings(self, cell: "Cell") -> str:
+    def searched_settings(self, cell: Cell) -> str:
         """Options are written as they are typed, so that they can be copied."""
         words = []
         for axis, value in cell.params.items():

@@ -58,7 +58,7 @@ class Reason(_Words):
     MISSING_BACKEND = auto()
 
     @classmethod
-    def _missing_(cls, _: object) -> "Reason":
+    def _missing_(cls, _: object) -> Reason:
         return cls.DAMAGE
 
 
@@ -77,7 +77,7 @@ class JobState(_Words):
     PREEMPTED = auto()
 
     @classmethod
-    def _missing_(cls, _: object) -> "JobState":
+    def _missing_(cls, _: object) -> JobState:
         return cls.FAILED
 
 

@@ -36,7 +36,7 @@ class Race:
         self.leader = standing.ranking[0] if standing.ranking else None
         self._by_digest = {trial.cell.digest: trial for trial in standing.trials}
 
-    def next_step(self, choose: Callable[["Race"], Cell | None]) -> Step | None:
+    def next_step(self, choose: Callable[[Race], Cell | None]) -> Step | None:
         """`choose` gives a candidate for which `is_untried` holds, if there is any."""
         if self.left <= 0 or self.is_hopeless:
             return None

@@ -38,7 +38,7 @@ def _order(value: int | float | str | None) -> tuple[bool, float, str]:
     """An axis keeps 1e-8 as text, as it was typed."""
     try:
         return False, float(value), ""  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return True, 0, as_text(value)  # type: ignore[arg-type]
 
 

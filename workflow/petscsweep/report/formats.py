@@ -7,9 +7,11 @@ from itertools import repeat
 from typing import Any
 
 import msgspec
+lazy from tabulate import tabulate
 
 from petscsweep.model.cells import as_text
 from petscsweep.text import csv_lines, one_line
+lazy from petscsweep.report.latex import as_latex
 
 Record = dict[str, Any]
 
@@ -72,8 +74,6 @@ def _text(table: Table) -> list[str]:
 
 
 def _markdown(table: Table) -> list[str]:
-    from tabulate import tabulate
-
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*\[\]<>|~&$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", one_line(text))
 
@@ -88,8 +88,6 @@ def _markdown(table: Table) -> list[str]:
 
 
 def _latex(table: Table) -> list[str]:
-    from petscsweep.report.latex import as_latex
-
     return list(as_latex(table))
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import cached_property
 from hashlib import blake2b
-from typing import TYPE_CHECKING
 from zlib import crc32
 
 import msgspec
@@ -17,10 +16,9 @@ from petscsweep.paths import code_digest
 from petscsweep.report import search, tables
 from petscsweep.report.formats import Table, as_csv
 from petscsweep.text import csv_lines, digest_of
-
-if TYPE_CHECKING:
-    from petscsweep.report.plots import Plots
-    from petscsweep.report.subject import Subject
+lazy from petscsweep.report.page.render import render_page
+lazy from petscsweep.report.plots import Plots, plots_of
+lazy from petscsweep.report.subject import Source, Subject
 
 SCALING, EVENTS, REPORT = OUTPUTS = "scaling.csv", "events.csv", "report.html"
 
@@ -30,7 +28,7 @@ class Outputs:
         self.reader, self.snapshot, self.folder = reader, snapshot, reader.folder
 
     @classmethod
-    def read(cls, reader: Reader) -> "Outputs":
+    def read(cls, reader: Reader) -> Outputs:
         outputs = cls(reader, reader.snapshot())
         reader.save()
         return outputs
@@ -40,15 +38,11 @@ class Outputs:
         return Analysis(self.snapshot)
 
     @cached_property
-    def subject(self) -> "Subject":
-        from petscsweep.report.subject import Source, Subject
-
+    def subject(self) -> Subject:
         return Subject([Source(self.snapshot.manifest.name, self.reader, self.snapshot, self.analysis)])
 
     @cached_property
-    def plots(self) -> "Plots":
-        from petscsweep.report.plots import plots_of
-
+    def plots(self) -> Plots:
         return plots_of(self.subject)
 
     @cached_property
@@ -112,6 +106,4 @@ class Outputs:
                 yield rows.replace(CELL_COLUMNS.encode(), f"{own},".encode(errors="replace"))
 
     def _report(self) -> Iterator[bytes]:
-        from petscsweep.report.page.render import render_page
-
         yield render_page(self.subject, self.plots, self.folder.path).encode(errors="replace")

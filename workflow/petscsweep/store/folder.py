@@ -36,7 +36,7 @@ class Folder:
         self._lock: int | None = None
 
     @classmethod
-    def named(cls, name: str) -> "Folder":
+    def named(cls, name: str) -> Folder:
         return cls(RESULTS / name)
 
     @property
@@ -69,7 +69,7 @@ class Folder:
     def earlier_manifest(self) -> Manifest | None:
         try:
             return self.read_manifest()
-        except (FileNotFoundError, NotADirectoryError, DamagedManifest):
+        except FileNotFoundError, NotADirectoryError, DamagedManifest:
             return None
 
     def check_holds(self, earlier: Manifest | None, manifest: Manifest) -> None:
@@ -138,7 +138,7 @@ class Folder:
         descriptor = os.open(self.path / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
         try:
             fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
+        except BlockingIOError, PermissionError:
             holder = os.read(descriptor, 200).decode(errors="replace").strip()
             os.close(descriptor)
             raise UserError(

@@ -53,7 +53,7 @@ class Ingredients(Struct, frozen=True, dict=True):
         """The `build` column: PETSc, the machine and the code that ran."""
         return _digest((platform, sorted(self.code.items())))[:8] if self.code else platform
 
-    def differences(self, other: "Ingredients") -> list[str]:
+    def differences(self, other: Ingredients) -> list[str]:
         """In words, for a comparison."""
         names = [f"the bundled {self.driver[0]}"] if self.driver and other.driver not in (None, self.driver) else []
         if self.workdir and other.workdir:
@@ -81,7 +81,7 @@ def read_ingredients(results: str, name: str) -> Ingredients:
     try:
         # The standard decoder, because a path need not be valid Unicode.
         return msgspec.convert(json.loads(read_text(f"{results}/ingredients/{name}.json")), Ingredients)
-    except (ValueError, msgspec.ValidationError):
+    except ValueError, msgspec.ValidationError:
         return Ingredients()
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from petscsweep.errors import suggest
 from petscsweep.machines.site import Site
@@ -24,8 +24,6 @@ DEFAULT_REPEATS = 3
 DEFAULT_TIME_LIMIT = 600
 
 _ONCE_DROPPED = re.compile(r"PETSC_OPTIONS\w*=|(OMP|OPENBLAS|MKL)_NUM_THREADS=(?!1\b)")
-
-T = TypeVar("T")
 
 
 class CaseReader:
@@ -167,7 +165,7 @@ class CaseReader:
                     "give it under options: instead",
                 )
 
-    def setting(self, name: str, convert: Callable[[Any], T], default: T) -> T:
+    def setting[T](self, name: str, convert: Callable[[Any], T], default: T) -> T:
         for key, layer in reversed(self.layers):
             if name in layer:
                 with self.document.blaming((*key, name)):

@@ -35,7 +35,7 @@ def _parse(text: str) -> ast.expr:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(" ".join(text.strip().splitlines()), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         example = "refine == 6 and backend == 'cpu'"
         raise UserError(f"cannot read {text!r}; compare with == and quote text, as in: {example}") from None
     if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > MAX_NODES:
@@ -191,5 +191,5 @@ def _equal(a: Any, b: Any) -> bool:
 def _number(value: Any) -> float | None:
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None

@@ -12,7 +12,7 @@ class Branch(NamedTuple):
     """One value of an axis, or one row of zipped axes, with the axes that exist only under it."""
 
     settings: Params
-    inner: Sequence["Factor"] = ()
+    inner: Sequence[Factor] = ()
 
 
 Factor = list[Branch]

@@ -5,6 +5,7 @@ import zlib
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import batched
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote as url_of
@@ -20,7 +21,6 @@ from petscsweep.machines.schedulers import scheduler_of
 from petscsweep.model.cells import as_text
 from petscsweep.paths import RESULTS
 from petscsweep.report.methods import gpu_of, processor_of
-from petscsweep.report.plots.parts import batches
 from petscsweep.report.subject import Subject
 from petscsweep.text import counted, printable
 
@@ -42,7 +42,7 @@ class Packed(NamedTuple):
 def pack(subject: Subject, rows: list[Row], page_folder: Path) -> Packed:
     """The most telling rows come first, and so get the room."""
     packed, size = Packed([], {}), 0
-    for batch in batches(rows, CELLS_PER_BATCH):
+    for batch in batched(rows, CELLS_PER_BATCH, strict=False):
         cells = {}
         for row in batch:
             evidence = _Evidence(subject, row, page_folder)

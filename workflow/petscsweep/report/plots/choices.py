@@ -1,6 +1,7 @@
 """Rival ways of solving one problem: their ranking, and the ranks on each GPU."""
 
 from collections.abc import Iterator
+from itertools import batched
 from statistics import median
 
 from petscsweep.analysis.best import Contest, Entry
@@ -99,7 +100,7 @@ def sharing(subject: Subject, rows: list[Row]) -> Iterator[Spec]:
     moving = (across, "ranks")
     cells = [row for row in rows if across in row.cell.params]
     lines = [line for line in group(cells, lambda row: row.others(*moving)) if any(row.time for row in line)]
-    for own in parts.batches([line for line in lines if len(line) > 1] or lines, parts.BARS_PER_PLOT):
+    for own in batched([line for line in lines if len(line) > 1] or lines, parts.BARS_PER_PLOT, strict=False):
         names = [axis for axis in varying_axes([line[0] for line in own]) if axis not in moving]
         values: list[Spec] = [
             {

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import batched
 
 from petscsweep.analysis.rows import Row
 from petscsweep.measure.profile import OTHER, may_lie_inside
@@ -17,7 +18,7 @@ LONGER_THAN_THE_WHOLE = 1.05
 
 
 def shares(subject: Subject, rows: list[Row]) -> Iterator[Spec]:
-    for bars in parts.batches([row for row in rows if row.measured.profile], parts.BARS_PER_PLOT):
+    for bars in batched([row for row in rows if row.measured.profile], parts.BARS_PER_PLOT, strict=False):
         own = [
             {name: time / sum(row.measured.profile.values()) for name, time in row.measured.profile.items()}
             for row in bars

@@ -1,15 +1,14 @@
 """What the plots are built from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import ceil, floor, log10
 from textwrap import wrap
-from typing import Any, TypeVar
+from typing import Any
 
 from petscsweep.analysis.rows import Row, settings, varying_axes
 from petscsweep.report.subject import plain_name
 
 Spec = dict[str, Any]
-T = TypeVar("T")
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"]
@@ -24,10 +23,6 @@ _CONFIG = {
     "view": {"stroke": None},
 }
 IN_ROWS = {"direction": "horizontal", "columns": 3}
-
-
-def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def plot(rows: Sequence[Row], title: str, values: list[Spec], leaving_out: Sequence[str] = (), **parts: Any) -> Spec:

@@ -1,7 +1,7 @@
 """Times as they came: over a search's budget, and over a study's labels."""
 
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, batched
 from math import inf
 from statistics import median
 
@@ -70,7 +70,7 @@ def _first_ends(subject: Subject, result: SearchResult) -> dict[str, float]:
 def trend(subject: Subject, rows: list[Row]) -> Iterator[Spec]:
     labelled = [row for row in rows if not row.cell.searched and subject.has_trend(row)][:MOST_TRENDS]
     for own in subject.by_source(labelled) if labelled else []:
-        for cells in parts.batches(own, parts.LINES_PER_PLOT):
+        for cells in batched(own, parts.LINES_PER_PLOT, strict=False):
             names = parts.labels([[row] for row in cells])
             values: list[Spec] = [
                 {"cell": row.cell.id, "name": f"{subject.name_of(row)}, attempt {past.attempt}", "series": name}

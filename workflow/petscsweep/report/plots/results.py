@@ -1,6 +1,7 @@
 """Several results, cell by cell."""
 
 from collections.abc import Iterator
+from itertools import batched
 
 from petscsweep.analysis.rows import Row, group, settings, varying_axes
 from petscsweep.analysis.together import AXIS
@@ -20,7 +21,7 @@ def side_by_side(subject: Subject, rows: list[Row]) -> Iterator[Spec]:
     axes = list(dict.fromkeys(axis for own in subject.by_source(rows) for axis in varying_axes(own)))
     twins = group((row for own in sides for row in own), lambda row: settings(row, axes))
     shared = [own for own in twins if len(own) > 1] or twins
-    for batch in parts.batches(shared, CELLS_PER_PLOT):
+    for batch in batched(shared, CELLS_PER_PLOT, strict=False):
         cells = [row for own in batch for row in own]
         named = [axis for axis in varying_axes(cells) if axis in axes]
         values = [

@@ -1,6 +1,7 @@
 """Time, speedup, efficiency and rate along each series."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import batched
 
 from petscsweep.analysis.rows import Row
 from petscsweep.report import series
@@ -15,7 +16,7 @@ Sheet = tuple[list[Row], list[Spec], Spec]  # one plot's cells, its points, and 
 
 def _sheets(subject: Subject, found: Lines, point: Callable[[Row, list[Row]], Spec | None]) -> Iterator[Sheet]:
     """`point` takes a row and its line."""
-    for lines in parts.batches(found.lines, parts.LINES_PER_PLOT):
+    for lines in batched(found.lines, parts.LINES_PER_PLOT, strict=False):
         names = parts.labels(lines, found.along)
         values = [
             {"cell": row.cell.id, "name": subject.name_of(row), "series": name, "order": order, **place}

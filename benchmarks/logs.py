@@ -1,5 +1,7 @@
 """Reading many logs, a huge one, and a huge line; and a report of 1,000 cells."""
 
+import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -26,6 +28,15 @@ def show(label, folder, *arguments):
     print(f"| {label} | {cost.seconds:.3g} | {cost.megabytes:.0f} |", flush=True)
 
 
+def show_opening(page):
+    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    flags += ["--window-size=1366,768", f"--screenshot={page}.png", f"--user-data-dir={page}.profile"]
+    if os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    cost = measure(["chromium", *flags, page.as_uri()], cwd=page.parent)
+    print(f"| Chromium, from its start to a picture of that page | {cost.seconds:.3g} | |", flush=True)
+
+
 def main():
     print("\n| | Seconds | MB |\n|---|--:|--:|")
     with tempfile.TemporaryDirectory() as name:
@@ -42,6 +53,9 @@ def main():
         measure([PETSCSWEEP, "import", "few", "--pattern", PATTERN, "few"], cwd=folder)
         show("`report` of 1,000 cells, with its figures", folder, "report", "few")
         print(f"| that report.html's size | | {(folder / 'results/few/report.html').stat().st_size / 1e6:.1f} |")
+        if shutil.which("chromium"):
+            show_opening(folder / "results/few/report.html")
+        show("`archive` of those cells", folder, "archive", "few")
 
         with open(folder / "huge.log", "w") as stream:
             block = "".join(f"{n:4d} KSP Residual norm {1 / (n + 1):.12e}\n" for n in range(25_000))

@@ -128,6 +128,9 @@ def test_two_machines_share_their_axes(work):
     links = [work.path / own["logs"][0]["url"] for own in page.evidence().values()]
     assert len(set(links)) == 4 and all(link.exists() for link in links)
     assert not (work.path / "results/alpha/report.html").exists()
+    work.imported({"4": solve(7, ranks=4)}, "{nodes}", name="gamma")
+    work("report", "alpha", "gamma")
+    assert [p["x"] for p in Page(work.path / "alpha-and-gamma.html").points("alpha_and_gamma-time-1")] == [4, 1, 2]
     assert "given twice" in work("report", "alpha", "results/alpha", status=2).err
 
 

@@ -15,7 +15,6 @@ from petscsweep.report.ranking import left_out_in_words
 from petscsweep.report.search import gain_in_words, options_of, why_no_winner
 from petscsweep.report.subject import Subject
 from petscsweep.report.words import rounded, seconds, size_in_words
-from petscsweep.text import counted
 
 GOOD_EFFICIENCY = 0.8
 WORTH_TELLING = 0.1  # between the efficiency and that per iteration
@@ -98,7 +97,7 @@ def _searched(subject: Subject, search: SearchResult, count: int) -> Claim:
     best, defaults = search.row(search.ranking[0]), search.row(search.standing.defaults)
     place = where(subject, best, *search.standing.search.over) if count > 1 else ""
     text = f"takes {seconds(search.ranking[0].time)}" + (f" at {place}" if place else "")
-    text += f", the best of {counted(len(search.trials), 'candidate')} tried. {gain_in_words(search)}"
+    text += f", the best of {len(search.trials):,} tried. {gain_in_words(search)}"
     contest = search.contest()
     if contest.runner_up and not contest.is_clear:
         text += " These runs cannot tell it from the second."

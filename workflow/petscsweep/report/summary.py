@@ -119,7 +119,7 @@ def _main_problem(subject: Subject, rows: list[Row]) -> Iterator[Claim]:
         more = f" and in {counted(len(first.rows) - 1, 'more cell')}" if len(first.rows) > 1 else ""
         yield Claim(first.code, f"{place}{more}: {first.message}".lstrip(": "), (row.cell.id,))
     elif any(row.run for row in rows):
-        notes = f"There are notes on {listed([problem.code for problem in found])}." if found else ""
+        notes = f"Lesser notes: {listed([problem.code for problem in found])}." if found else ""
         yield Claim("None was found.", notes)
 
 

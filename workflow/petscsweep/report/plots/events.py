@@ -54,7 +54,7 @@ def _largest(splits: list[dict[str, float]], most: int) -> list[str]:
 
 def against_size(subject: Subject, rows: list[Row]) -> Iterator[Spec]:
     for found in sized_lines(subject, rows):
-        for line in found.lines:
+        for line in (line for line in found.lines if len(line) > 1):
             times = [_event_times(subject, row) for row in line]
             splits = [{name: t / _whole(row) for name, t in own.items()} for row, own in zip(line, times, strict=True)]
             if not (events := _largest(splits, parts.LINES_PER_PLOT)):

@@ -12,6 +12,7 @@ from petscsweep.report.subject import Subject
 from petscsweep.report.words import rounded
 
 FIT_POINTS = 30
+LEAST_SPAN = 1.3  # of sizes; they are worked out from flop, and differ a little even for one problem
 TELLING = ("MatMult", "SpMM", "VecAXPY")
 
 
@@ -68,7 +69,8 @@ def _on_fit(sweep: KernelSweep, size: float) -> Spec:
 def bandwidth(subject: Subject, rows: list[Row]) -> Iterator[Spec]:
     for line in plainest_first(series.by_load(subject.analysis, rows, of_kernels=True).lines):
         rates = [rate for row in line for rate in subject.analysis.kernel_rates(row) if rate.size]
-        if len({rate.size for rate in rates}) < 2:
+        sizes = [rate.size or 0 for rate in rates]
+        if not sizes or max(sizes) < LEAST_SPAN * min(sizes):
             continue
         values, per, peak = [_point(subject, rate, rate.gbs) for rate in rates], rates[0].per, rates[0].peak
         x = parts.log_axis("x", f"Unknowns per {per}", numbers(values, "x"))

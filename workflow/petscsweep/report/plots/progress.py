@@ -46,9 +46,12 @@ def search(subject: Subject, rows: list[Row]) -> Iterator[Spec]:
         tick = {"type": "tick", "y": -8, "size": 10, "thickness": 2, "color": parts.DARK_GREY, "cursor": "pointer"}
         layers = [
             {"data": {"values": steps}, "mark": line, "encoding": {"x": x, "y": y}},
-            {"transform": [{"filter": "!datum.y"}], "mark": tick, "encoding": {"x": x, "tooltip": {"field": "name"}}},
             {"transform": [{"filter": "datum.y"}], **parts.points(x, y, parts.series_colour(["candidate"]))},
         ]
+        if untimed := [value for value in values if not value["y"]]:
+            layers.append(
+                {"data": {"values": untimed}, "mark": tick, "encoding": {"x": x, "tooltip": {"field": "name"}}}
+            )
         cells = [result.rows[digest] for digest in ends]
         title = f"the search for the least {cells[0].timed.name}"
         yield parts.plot(cells, title, values, result.standing.search.over, layer=layers)

@@ -58,7 +58,8 @@ def time_axis(values: Sequence[Spec], *, by_problem: bool) -> Spec:
 
 
 def sized_lines(subject: Subject, rows: list[Row]) -> Iterator[Lines]:
-    yield series.by_machine(rows)
+    # Results with a single size still belong beside the others' lines.
+    yield series.by_machine(rows, least=1 if subject.is_joined else 2)
     yield series.by_problem(subject.analysis, [row for row in rows if row.unknowns])
 
 

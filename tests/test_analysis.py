@@ -9,11 +9,9 @@ import pytest
 from scipy.stats import binom
 
 from petsc_printer import report, row, solve
-from petscsweep import read_log
 from petscsweep.analysis.latency import fit_latency
 from petscsweep.analysis.medians import median_interval
-from petscsweep.measure.focus import foci
-from petscsweep.measure.kernels import time_by_event
+from reports import Page
 from support import DATA
 
 DEAD = "[0]PETSC ERROR: Out of memory.\n"
@@ -153,16 +151,31 @@ def test_kernel_rates_and_the_latency_view(work):
     )
 
 
-def test_time_by_event_counts_nested_events_once():
-    (log,) = read_log(DATA / "h200/ex13_cuda_refine5_ranks1.txt")
-    parts = time_by_event(foci(log)[0])
-    assert (
-        sum(parts.values()) == pytest.approx(0.31386, rel=0.04)
-        and parts["MatMult"] == 0.22748
-        and "PCApply" not in parts
-    )
+def profile_in(work, log):
+    work.imported({"1": log}, "{ranks}")
+    work("report", "old")
+    (cell,) = Page(work.path / "results/old/report.html").evidence().values()
+    return {name: round(seconds, 3) for name, seconds in cell["profile"].items() if seconds > 1e-9}
 
 
-def test_a_shell_matrix_that_contains_other_kernels_is_not_added_to_them(tmp_path):
-    (tmp_path / "log").write_text(report({"Main Stage": (10, [row("MatMult", 9, 9), row("VecAXPY", 9, 6)])}))
-    assert time_by_event(foci(read_log(tmp_path / "log")[0])[0]) == {"VecAXPY": 6, "other": 4}
+@pytest.mark.parametrize(
+    ("events", "parts"),
+    [
+        (
+            {"SNESSolve": 10, "KSPSolve": 5, "MatMult MF": 3, "SNESFunctionEval": 3, "SNESJacobianEval": 1, "PCSetUp": 4, "PCApply": 4.5},
+            {"PCSetUp": 4, "Jacobian": 1, "PCApply": 4.5, "rest of KSPSolve": 0.5},
+        ),
+        ({"KSPSolve": 10, "PCApply": 10, "PCSetUp": 9}, {"PCSetUp": 9, "PCApply": 1}),
+        ({"TaoSolve": 10, "TaoTermHessEval": 6, "TaoTermObjGrad": 1}, {"Hessian": 6, "objective and gradient": 1, "other": 3}),
+        ({"KSPSolve": 10, "MatMult": 9, "VecAXPY": 6}, {}),
+    ],
+    ids=["matrix-free", "set up on first use", "optimiser", "a shell matrix that calls kernels"],
+)  # fmt: skip
+def test_the_parts_of_a_time_count_nested_events_once(work, events, parts):
+    rows = [row(name, 1, time) for name, time in events.items()]
+    assert profile_in(work, report({"Main Stage": (10, rows)})) == parts
+
+
+def test_the_parts_of_a_real_gpu_solve(work):
+    parts = profile_in(work, (DATA / "h200/ex13_cuda_refine5_ranks1.txt").read_text())
+    assert (sum(parts.values()), parts["MatMult"]) == pytest.approx((0.31386, 0.22748), rel=0.04)

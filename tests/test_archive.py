@@ -7,9 +7,12 @@ import os
 import re
 import tarfile
 
+import pytest
+
 from building import build
 from petsc_printer import solve
 from petscsweep import load_results
+from petscsweep.store.anonymous import Anonymiser
 from reports import Page, h200
 
 
@@ -62,6 +65,7 @@ def test_a_real_study_goes_without_its_owners_name_and_opens_as_results(work, pe
         r"--with-debugging=0",
         r"MPICH Version: \d",
         "gcc/13, mpich/4",
+        r"2 cells over ranks \(1, 2\).* strong scaling",
         r"PCSetUp \+ KSPSolve, from the median of 2 runs",
     ):
         assert re.search(fact, texts["study/methods.md"]), fact
@@ -71,6 +75,9 @@ def test_a_real_study_goes_without_its_owners_name_and_opens_as_results(work, pe
 
     assert numbers("paper.tar.gz") == numbers("opened/study") == numbers("study")
     assert "Wrote study-report.html" in work("report", "paper.tar.gz").out
+    assert "an archive already" in work("archive", "paper.tar.gz", status=2).err
+    work("archive", "opened/study", "--output", "again.tar.gz")
+    assert "study/study/study.yaml" in contents(work, "again.tar.gz")
     assert "holds results" in work("run", "paper.tar.gz", status=2).err
 
 
@@ -90,6 +97,25 @@ def test_other_peoples_names_go_from_imported_logs_however_they_were_saved(work)
     logs = [text for name, text in texts.items() if name.endswith(".out")]
     assert len(logs) == 2 and all("-ksp_max_it 20\n-mesh /HOME/m.h5" in text for text in logs)
     assert [row["time"] for row in work.json("table", "old.tar.gz")] == [4, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("jdoe_run2 JDOE run-jdoe2 jdoe@login1 /scratch/jdoe2", "USER_run2 USER run-USER2 USER@login1 /scratch/USER2"),
+        ("/p/home/jusers/weber/x /home/users/carol/m /home/staff/bobby/d", "/HOME/x /HOME/m /HOME/d"),
+        ("/home/grp42/ysato/a /autofs/nccs-svm1_home1/vbrown/a ~fgreen/x", "/HOME/a /HOME/a /HOME/x"),
+        ("/home/conda/build /usr/local/src/conda/petsc", "/HOME/build /usr/local/src/conda/petsc"),
+        ("smoother processed by gamg\n-pc_type gamg", "smoother processed by gamg\n-pc_type gamg"),
+        ("by mg Sun Mar 10 20:28:00 2024\n-pc_type mg -f /work/mg/a", "by USER Sun Mar 10 20:28:00 2024\n-pc_type mg -f /work/USER/a"),
+        ("by abe on Sun Mar 10 20:28:00 2024, 3abe4 abe_1", "by USER on Sun Mar 10 20:28:00 2024, 3abe4 USER_1"),
+        ('<username desc="Username">kim</username> kim.log', '<username desc="Username">USER</username> USER.log'),
+    ],
+)  # fmt: skip
+def test_names_go_and_words_stay(text, left):
+    anonymiser = Anonymiser(["jdoe"])
+    anonymiser.study(text)
+    assert anonymiser.clean(text) == left
 
 
 def test_results_of_an_earlier_release_can_be_archived(work, monkeypatch):

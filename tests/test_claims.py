@@ -67,6 +67,39 @@ def test_a_part_has_a_file_of_its_own_and_says_what_it_is(work):
         assert "--output" in work("report", "old", "--where", "nodes > 1", "--output", output, status=2).err
 
 
+def test_the_winner_leads_in_the_whole_and_in_a_part(work):
+    times = {"1_gamg": 3, "4_gamg": 2, "1_jacobi": 120, "2_jacobi": 60, "4_jacobi": 30, "4_none": 90}
+    logs = {name: solve(time, ranks=int(name[0]), iterations=5) for name, time in times.items()}
+    summary = reported(work, logs, "{ranks}_{pc_type}").section("case-1")
+    assert "38% efficient from 1 rank to 4" in summary and "Poor scaling: 38% at ranks=4, pc_type=gamg" in summary
+    work("report", "old", "--where", "pc_type != 'gamg'", "--output", "part.html")
+    cells = Page(work.path / "part.html").data["cells"].values()
+    assert [name for _, _, name, words in cells if words.get("fastest") == "true"] == ["ranks=4, pc_type=jacobi"]
+
+
+def test_no_speed_is_claimed_over_another_problem(work):
+    for name, grid in (("large", 200), ("small", 50)):
+        axpy = row("VecAXPY", 10, 0.1, flop=20 * grid**2)
+        work.imported({"1": solve(grid, events=[axpy], options=[f"-da_grid_x {grid}"])}, "{ranks}", name=name)
+    work("report", "large", "small")
+    summary = Page(work.path / "large-and-small.html").section("case-1")
+    assert "solve problems of different sizes" in summary and "as fast" not in summary
+    assert work.json("compare", "large", "small")[0]["unlike_in"] == "unknowns"
+
+
+def test_any_axis_name_and_any_folder_give_a_report(work):
+    work.path = work.path / "two\nlines"
+    work.path.mkdir()
+    work.results = work.path / "results/study"
+    (work.path / "log").write_text(solve(1))
+    case = {"command": ["sh", "-c", "cat log", "{pair}"], "sweep": {"ranks": 1, "pair": [1, "no\u00a0break"]}}
+    work.study(site=DIRECT, repeats=1, cases={"app": case})
+    work.run()
+    commands = [own["commands"][0]["text"] for own in Page(work.results / "report.html").evidence().values()]
+    assert len(commands) == 2 and any("'no\u00a0break'" in text for text in commands)
+    assert "Performance Summary" in subprocess.check_output(["bash", "-c", commands[0]], text=True)
+
+
 def test_each_error_is_a_finding_of_its_own(work):
     errors = {"a": "Zero pivot in row 3", "b": "Unknown type", "c": "Unknown type"}
     logs = {f"1_{tag}": f"[0]PETSC ERROR: {text}\n" for tag, text in errors.items()} | {"1_d": solve(1)}
@@ -130,7 +163,7 @@ def test_two_machines_share_their_axes(work):
     assert not (work.path / "results/alpha/report.html").exists()
     work.imported({"4": solve(7, ranks=4)}, "{nodes}", name="gamma")
     work("report", "alpha", "gamma")
-    assert [p["x"] for p in Page(work.path / "alpha-and-gamma.html").points("alpha_and_gamma-time-1")] == [4, 1, 2]
+    assert [p["x"] for p in Page(work.path / "alpha-and-gamma.html").points("alpha_and_gamma-time-1")] == [1, 2, 4]
     assert "given twice" in work("report", "alpha", "results/alpha", status=2).err
 
 
@@ -163,7 +196,7 @@ def test_a_big_study_links_to_its_logs(work):
 
 SAYS = r"""
 char line[99] = "", deck[99] = ""; fgets(line, 99, stdin); fgets(deck, 99, fopen("deck.txt", "r"));
-FILE *said = fopen(getenv("SAID"), "w");
+FILE *said = fopen(getenv("SAID"), "a");
 fprintf(said, "%s|%s|%s|%s|%s|%s", getenv("SITE"), getenv("BUILD"), getenv("OWN"), getenv("OMP_NUM_THREADS"), line, deck);
 fclose(said)
 """

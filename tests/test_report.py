@@ -191,6 +191,7 @@ def test_the_filter_takes_the_pages_words_and_counts(page):
         "backend=cuda": 22, "refine=4": 4, "case=ex13 backend=cuda, refine=3": 3, "refine=6 refine=7": 2, "Refine = 4": 4,
         "refine>=5": 4, "backend!=cuda": 10, "gpu-copies": 2, "finding=gpu-copies": 2, "refine4": 4, "resid": 3, "7": 1,
         "spmm: ranks_per_gpu=2, method=petsc, backend=cuda": 1, "d1ee53987831": 1, "fastest=yes case=spmm": 1,
+        "refine=6,7": 2, "-refine 4": 4, "refine=7 or case=spmm": 10, "fastest case=spmm": 1,
         "282": 0, "0.282": 0, "53987": 0, "d1ee": 0, "refine=40": 0,
     }  # fmt: skip
     for text, count in expected.items():

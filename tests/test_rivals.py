@@ -91,6 +91,15 @@ def test_a_stepper_stopped_by_its_step_limit_is_no_rival_to_one_that_arrived(wor
     assert best(work, {"beuler": stepping(10, 4), "arkimex": stepping(9, 5)}, "{ts_type}")[0]["ts_type"] == "arkimex"
 
 
+@pytest.mark.parametrize("steppers", [("beuler", "rk"), ("rosw", "rk")])
+def test_steppers_that_got_to_different_times_have_no_winner(work, steppers):
+    def stepping(name, time):
+        return log(events=[row("TSStep", 10, time)], options=[*WATCHED, "-ts_max_steps 10", f"-ts_type {name}"])
+
+    work.imported({name: stepping(name, time) for time, name in enumerate(steppers, 4)}, "{ts_type}")
+    assert [own.get("best") for own in work.json("table", "old")] == [None, None]
+
+
 def test_an_axis_of_the_users_own_is_a_rival_if_it_changes_only_the_solver(work):
     logs = {
         f"{mesh}_{setting}": log(solving=time * mesh, options=[f"-pc_type {pc}", f"-mesh {mesh}"])

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from itertools import batched
 
 from petsc_printer import solve
 from reports import h200
@@ -27,7 +28,12 @@ def test_latex_compiles_and_fits_the_page(work):
     require(shutil.which("pdflatex") and shutil.which("pdftotext"), "pdflatex and pdftotext")
     h200(work)
     work.imported({f"{n}_a_b&c%#^~": solve(1e-5 * n, ranks=n) for n in range(1, 81)}, "{ranks}_{tag}")
+    letters = "".join(map(chr, [*range(0xA1, 0x180), *range(0x391, 0x3CF), 0x4E2D, 0x1EBF]))
+    work.imported(
+        {f"1_{''.join(own)}": solve(1) for own in batched(letters, 20, strict=False)}, "{ranks}_{tag}", name="odd"
+    )
     views = [
+        ["odd"],
         ["h200"],
         ["h200", "--view", "best"],
         ["h200", "--view", "findings"],
@@ -39,9 +45,10 @@ def test_latex_compiles_and_fits_the_page(work):
         rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{tables}\end{{document}}"
     )
     log = subprocess.check_output(
-        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"], cwd=work.path, text=True
+        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"], cwd=work.path, errors="replace"
     )
     assert "Overfull" not in log and "too large" not in log
     text = subprocess.check_output(["pdftotext", "-layout", work.path / "paper.pdf", "-"], text=True)
     assert "Time (s)" in text and "0.0479" in text and "2 048 383" in text and "(continued)" in text
     assert r"80 & $8.00\times10^{-4}$" in tables
+    assert r"$\alpha$" in tables and "(U+4E2D)" in tables and "é" in tables

@@ -8,6 +8,7 @@ from statistics import median
 from petscsweep.analysis.medians import BEYOND_NOISE, median_if_known, median_interval
 from petscsweep.analysis.rows import Row, group, varying_axes
 from petscsweep.logs.stage_names import is_benchmark
+from petscsweep.measure.results import ADAPTED_STEPS
 from petscsweep.model.cells import SIZE_AXES
 from petscsweep.model.options import is_bystander, is_goal, is_layout, is_solver_option
 from petscsweep.model.states import Status
@@ -98,6 +99,8 @@ def _contests_among(timed: list[Row], rivals: list[Row], layouts: list[str]) -> 
     if doubts := {row.cell.id: max(run.doubt for run in row.measured.runs) for row in timed if not row.fixed_work}:
         least = min(doubts.values())
         solved = [row for row in timed if doubts.get(row.cell.id) == least]
+        if least and not _stopped_alike(solved, len(doubts)):
+            return []
         left_out = [row for row in timed if doubts.get(row.cell.id) != least] + others
         return [_contest(solved, left_out, layouts)] if len(solved) + len(left_out) > 1 else []
     # The same iterations of the same solver are still a fair race between backends.
@@ -106,6 +109,14 @@ def _contests_among(timed: list[Row], rivals: list[Row], layouts: list[str]) -> 
         for same in group(timed, lambda row: row.others(*layouts))
     )
     return [_contest(same, left_out, layouts) for same, left_out in races if len(same) + len(left_out) > 1]
+
+
+def _stopped_alike(rows: list[Row], rivals: int) -> bool:
+    """For cells none of which was held to the problem's goal."""
+    if len(rows) == 1:
+        return rivals == 1
+    steppers = {tuple(value for axis, value in row.cell.params.items() if axis.endswith("ts_type")) for row in rows}
+    return len(steppers) == 1 or all(run.doubt < ADAPTED_STEPS for row in rows for run in row.measured.runs)
 
 
 def _contest(rows: list[Row], left_out: list[Row], layouts: list[str]) -> Contest:

@@ -4,11 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
 
+from petscsweep.analysis.best import SAME_PROBLEM
 from petscsweep.analysis.medians import median_if_known
 from petscsweep.analysis.samples import Sample
 from petscsweep.analysis.significance import SMALLEST_CHANGE, WIDEST_SAME, Change, changes
 from petscsweep.errors import UserError
 from petscsweep.measure.focus import Focus
+from petscsweep.measure.results import Evidence
 from petscsweep.model.events import SOLVERS
 from petscsweep.model.states import Converged, Verdict
 
@@ -133,7 +135,7 @@ def _unlike(a: Sample, b: Sample) -> tuple[str, ...]:
     """What differs between the sides, and changes a time by itself."""
     one, other = a.runs[-1], b.runs[-1]
     names = []
-    if one.unknowns != other.unknowns:
+    if one.unknowns != other.unknowns or _differ_in_size(a.evidence, b.evidence):
         names.append("unknowns")
     if one.gpu_timed != other.gpu_timed:
         names.append("-log_view_gpu_time")
@@ -145,6 +147,13 @@ def _unlike(a: Sample, b: Sample) -> tuple[str, ...]:
     if len(parts) > SHOWN_INGREDIENTS:
         parts[SHOWN_INGREDIENTS:] = [f"{len(parts) - SHOWN_INGREDIENTS} more"]
     return (*names, f"build ({'; '.join(parts)})") if parts else tuple(names)
+
+
+def _differ_in_size(a: Evidence, b: Evidence) -> bool:
+    """The vectors' lengths are rough, and a path may differ for one problem, so it takes both signs."""
+    if not (a.entries and b.entries) or a.problem == b.problem:
+        return False
+    return max(a.entries, b.entries) > SAME_PROBLEM * min(a.entries, b.entries)
 
 
 def _events_behind(a: Sample, b: Sample, change: float) -> tuple[tuple[str, float], ...]:

@@ -11,7 +11,7 @@ from petscsweep.measure.check import CheckedRun
 from petscsweep.measure.choice import Outline, choose, timed_by
 from petscsweep.measure.focus import Focus
 from petscsweep.measure.repeats import Repeats
-from petscsweep.measure.results import TimedRun
+from petscsweep.measure.results import Evidence, TimedRun
 from petscsweep.measure.snapshot import Snapshot
 from petscsweep.measure.timing import NoTime
 from petscsweep.model.cells import Cell, Metric, as_text
@@ -32,6 +32,7 @@ class Sample:
     ingredients: Ingredients = field(default_factory=Ingredients)
     reports: Callable[[], list[Report]] = list
     cell: str = ""
+    evidence: Evidence = field(default_factory=Evidence)
 
     @property
     def times(self) -> list[float]:
@@ -56,7 +57,8 @@ def samples_of_study(
         lack = None if runs else _LACKS[result.outcome]
         made_of = snapshot.ingredients[runs[-1].ingredients if runs else ""]
         metric = snapshot.timed[cell.case].name
-        yield Sample(cell.case, params, lack, metric, runs, made_of, partial(reports, cell), cell.id)
+        evidence = result.measurement().evidence
+        yield Sample(cell.case, params, lack, metric, runs, made_of, partial(reports, cell), cell.id, evidence)
 
 
 def repeats_in_log(source: str, reports: list[Report], metric: Metric) -> Repeats:

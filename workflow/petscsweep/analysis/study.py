@@ -51,9 +51,8 @@ class Analysis:
         self.contests = {
             rows[0].cell.case: self._contests(rows) for rows in group(self.rows, lambda row: row.cell.case)
         }
-        for contest in (contest for own in self.contests.values() for contest in own):
-            for row in (*(entry.row for entry in contest.ranking), *contest.left_out):
-                row.best = contest.is_decided and row is contest.winner.row
+        for own in self.contests.values():
+            _mark_winners(own)
 
     def searches_in(self, rows: list[Row]) -> list[SearchResult]:
         digests = {row.cell.digest for row in rows if row.cell.searched}
@@ -69,6 +68,13 @@ class Analysis:
         chosen, narrowed = {cell.id for cell in cells}, copy(self)
         narrowed.rows = [row for row in self.rows if row.cell.id in chosen]
         return narrowed
+
+    def rank_again(self) -> None:
+        """After `only`, so that the winners are those of the part."""
+        for rows in group(self.rows, lambda row: row.cell.case):
+            for row in rows:
+                row.best = None
+            _mark_winners(self.best(rows))
 
     @property
     def has_results(self) -> bool:
@@ -125,6 +131,12 @@ class Analysis:
         label = rows[0].cell.case
         is_whole_case = len(rows) == sum(cell.case == label for cell in self.manifest.cells)
         return self.contests[label] if is_whole_case else self._contests(rows)
+
+
+def _mark_winners(found: list[Contest]) -> None:
+    for contest in found:
+        for row in (*(entry.row for entry in contest.ranking), *contest.left_out):
+            row.best = contest.is_decided and row is contest.winner.row
 
 
 def _rows_of(snapshot: Snapshot) -> list[Row]:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from petscsweep.errors import UserError
-from petscsweep.locate import ARCHIVE_ENDINGS, find_results
+from petscsweep.locate import ARCHIVE_ENDINGS, find_results, is_archive
 from petscsweep.measure.reader import Reader
 from petscsweep.model.cells import Manifest
 from petscsweep.report.archive import fill_archive
@@ -17,6 +17,8 @@ from petscsweep.text import counted
 
 
 def archive(arguments: Namespace) -> int:
+    if is_archive(arguments.study):
+        raise UserError(f"{arguments.study} is an archive already; name a study file or its results")
     folder, manifest = find_results(arguments.study)
     target = Path(arguments.output or f"{folder.path.name}.tar.gz")
     if not target.name.endswith(ARCHIVE_ENDINGS):
@@ -32,7 +34,7 @@ def archive(arguments: Namespace) -> int:
     with tempfile.TemporaryDirectory() as draft:
         write_archive(fill_archive(outputs, study_files, Path(draft)).path, target)
     print(f"Wrote {target}: {counted(len(manifest.cells), 'cell')}, {target.stat().st_size / 1e6:.1f} MB")
-    if not (study_files or manifest.is_imported):
+    if not (study_files or manifest.is_imported or (folder.path / "study").is_dir()):
         print("It lacks the study file, which these results do not lead to. Give that file in place of their name.")
     return 0
 

@@ -40,6 +40,7 @@ def report(arguments: Namespace) -> int:
         outputs.write(REPORT)
         return _save_figures(outputs.plots, folder / REPORT, folder / "figures")
     label = name.rpartition("@")[2] if name and reader.attempt is not None and not arguments.attempt else None
+    analysis.rank_again()
     source = Source(analysis.manifest.name, reader, outputs.snapshot, analysis)
     subject = Subject([source], _restriction(arguments, label, source))
     if page and not is_whole and page.resolve() == (folder / REPORT).resolve():
@@ -70,6 +71,7 @@ def _sources(arguments: Namespace) -> list[Source]:
     for name, side in zip(_names(arguments.studies, sides), sides, strict=True):
         analysis = Analysis(side.snapshot).only(side.cells)
         _require_results(analysis, side.folder.path)
+        analysis.rank_again()
         sources.append(Source(name, side.reader, side.snapshot, analysis))
     return sources
 

@@ -18,6 +18,14 @@ _BUILD = re.compile(
 )
 # The user's lines stand between two traps. Of ours, only those that change a run's environment are wanted.
 _WANTED = re.compile(r"^trap '[^\n]* ERR\n(.*?)\ntrap - ERR$|^((?:export |unset PETSC_|unset \$)[^\n]*)", re.M | re.S)
+_QUOTED = r"""(?:'[^']*'|"'"|\S)+"""
+# The links and folders that the run was given, and the study's own copy of each file. What the run wrote stays behind.
+_STOCK = """\
+find "$old" -mindepth 1 -printf '%P\\n' | while IFS= read -r name; do
+  if [ -L "$old/$name" ]; then cp -P "$old/$name" "$run/$name"
+  elif [ -d "$old/$name" ]; then mkdir "$run/$name"
+  elif [ -f "$name" ]; then cp -- "$name" "$run/$name"; fi
+done"""
 
 
 class _Script(NamedTuple):
@@ -43,7 +51,7 @@ def _launch(run: RunRecord, run_dir: str) -> Iterator[str]:
     if run.folder:
         yield 'run=$(mktemp -d "$PWD/repeat.XXXXXX") || exit'
     if run.folder == "entered":
-        yield f'cp -a {quote(run_dir)}/. "$run" && cd "$run" || exit'
+        yield from (f"old={quote(run_dir)}", _STOCK, 'cd "$run" || exit')
     line = " ".join('"$run"'.join(part and quote(part) for part in word.split(run_dir)) or "''" for word in words)
     if "=" in words[0]:
         line = f"env {line}"
@@ -53,7 +61,7 @@ def _launch(run: RunRecord, run_dir: str) -> Iterator[str]:
 @lru_cache(maxsize=64)
 def _read_script(path: Path) -> _Script | None:
     text = read_text(path)
-    places = [re.search(rf"^{name}=(.*)$", text, re.M) for name in ("results", "workdir")]
+    places = [re.search(rf"^{name}=({_QUOTED})", text, re.M) for name in ("results", "workdir")]
     set_up = _SET_UP.search(text)
     if not (set_up and places[0] and places[1]):
         return None

@@ -6,7 +6,7 @@ from petscsweep.logs.records import Report
 from petscsweep.model.cells import Case, Cell
 from petscsweep.model.options import Options, as_options, is_option_name, looks_like_option
 
-_WORD = re.compile(r"\$'(?:\\.|[^'])*'|(?:\\.|\S)+")
+_WORD = re.compile(r"\$'(?:\\.|[^'])*'|(?:\\.|\S)+", re.ASCII)
 
 
 def options_of_axes(cell: Cell, case: Case) -> dict[str, str]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from petscsweep.logs.records import Ending, Report
 from petscsweep.logs.stage_names import is_petsc_own
+from petscsweep.measure.results import ADAPTED_STEPS
 from petscsweep.measure.stages import Stages
 from petscsweep.model.states import Converged
 from petscsweep.paths import script_module
@@ -90,7 +91,7 @@ def _of_time_stepping(report: Report, failures: list[Ending], calls: dict[str, i
     inner = next((solver for solver in ("snes", "ksp") if calls[solver]), None)
     converged = Converged.YES if inner in (None, *watched) or report.output.facts else Converged.UNKNOWN
     if str(calls["ts"]) in _values(report, "ts_max_steps"):  # it may have stopped short of the final time
-        return Convergence(converged, doubt=2 if _adapts_its_steps(report) else 1)
+        return Convergence(converged, doubt=ADAPTED_STEPS if _adapts_its_steps(report) else 1)
     return Convergence(converged)
 
 

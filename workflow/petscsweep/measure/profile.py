@@ -22,7 +22,13 @@ KRYLOV = "rest of KSPSolve"  # its products and vector work, where those cannot 
 # The program's own functions. A time stepper's are called by its Newton solver's, so the longer of the two counts.
 _JACOBIANS = ("SNESJacobianEval", "TSJacobianEval")
 _FUNCTIONS = ("SNESFunctionEval", "TSFunctionEval")
-_OF_AN_OPTIMISER = ("TaoObjectiveEval", "TaoGradientEval", "TaoObjGradEval", "TaoHessianEval")
+_OF_AN_OPTIMISER = {  # with the names that PETSc 3.25 gave them
+    "objective": ("TaoObjectiveEval", "TaoTermObjEval"),
+    "gradient": ("TaoGradientEval", "TaoTermGradEval"),
+    "objective and gradient": ("TaoObjGradEval", "TaoTermObjGrad"),
+    "Hessian": ("TaoHessianEval", "TaoTermHessEval"),
+}
+_MATRIX_FREE = "MatMult MF"  # it calls the function, from inside the linear solve
 _SWEEPS = ("VecPointwiseMult", "MatSolve", "MatSOR")  # all that a one-level preconditioner does
 _PRODUCTS = ("MatMult", "MatMultAdd", "MatMultTranspose", "MatMatMultNum")
 _VECTOR_WORK = (
@@ -79,21 +85,24 @@ def _inside(stages: Stages, part: Part, seconds: float) -> dict[str, float]:
 
 
 def _containers(stages: Stages, part: Part, focus: Focus) -> Iterator[tuple[str, float]]:
+    """PCApply comes last and gets what is left, since an inner solver is set up inside its first call."""
+
     def longest(*names: str) -> float:
         return max((focus.mean_time(focus.events[name]) for name in names if name in focus.events), default=0)
 
+    outside = stages.set_up_outside_solver(part.stage) if part.event else []
+    for event in stages.set_up(part.stage):
+        if event not in outside:
+            yield _name_of(event), focus.mean_time(event)
     if not (part.event and part.event.name in LINEAR_SOLVERS):
-        if any(name in focus.events for name in _OF_AN_OPTIMISER):
-            yield from ((name, longest(name)) for name in _OF_AN_OPTIMISER)
+        if any(longest(*names) for names in _OF_AN_OPTIMISER.values()):
+            yield from ((title, longest(*names)) for title, names in _OF_AN_OPTIMISER.items())
         else:
             yield "Jacobian", longest(*_JACOBIANS)
-            yield "function", max(longest(*_FUNCTIONS) - longest(*_colouring(focus)), 0)
+            if _MATRIX_FREE not in focus.events:
+                yield "function", max(longest(*_FUNCTIONS) - longest(*_colouring(focus)), 0)
     if "PCApply" in focus.events:
         yield "PCApply", longest("PCApply")
-    outside = stages.set_up_outside_solver(part.stage) if part.event else []
-    yield from (
-        (_name_of(event), focus.mean_time(event)) for event in stages.set_up(part.stage) if event not in outside
-    )
 
 
 def _colouring(focus: Focus) -> list[str]:

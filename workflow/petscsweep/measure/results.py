@@ -23,6 +23,9 @@ class Kernel(Struct, frozen=True, array_like=True, gc=False):
     size: float | None  # entries or rows per call; None where calls of several sizes are summed
 
 
+ADAPTED_STEPS = 2  # the doubt of a stepper that chose its own steps, and stopped at their limit
+
+
 class TimedRun(Struct, frozen=True, array_like=True, gc=False):
     """A run that passed every check, and has a time."""
 

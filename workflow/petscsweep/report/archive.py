@@ -25,7 +25,10 @@ from petscsweep.store.folder import Folder
 from petscsweep.text import joined
 
 # A run's own folder is left out: it holds the program's files, which can be large and cannot be made anonymous.
-_RAW_FILES = ("labels.json", "imports.json", "outputs.jsonl", "ingredients/*.json", "cells/*/attempt*.*", "jobs/*/*")
+_RAW_FILES = (
+    "labels.json", "imports.json", "outputs.jsonl", "ingredients/*.json", "cells/*/attempt*.*", "jobs/*/*",
+    "study/**/*",  # in an archive that was unpacked
+)  # fmt: skip
 _CONTENTS = """
 ## Contents
 

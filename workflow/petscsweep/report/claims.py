@@ -17,6 +17,8 @@ from petscsweep.report.subject import Subject
 from petscsweep.report.words import rounded, seconds, size_in_words
 
 GOOD_EFFICIENCY = 0.8
+POOR_EFFICIENCY = 0.5
+NO_CLEAR_LEAD = "no clear lead"
 WORTH_TELLING = 0.1  # between the efficiency and that per iteration
 
 
@@ -25,7 +27,7 @@ class Claim(NamedTuple):
     text: str
     cells: tuple[str, ...] = ()  # one to look at, or two to compare
     link: str = ""  # its words, where the usual ones would mislead
-    is_clear: bool = True
+    aside: str = ""  # what the overview, which shows only the lead, must add to it
 
 
 def where(subject: Subject, row: Row, *leaving_out: str) -> str:
@@ -67,7 +69,8 @@ def winner(subject: Subject, rows: list[Row]) -> Claim | None:
         )
     if not second:
         return Claim(name, text, (first.row.cell.id,))
-    return Claim(name, text, (first.row.cell.id, second.row.cell.id), "Compare with the next", last.is_clear)
+    cells = first.row.cell.id, second.row.cell.id
+    return Claim(name, text, cells, "Compare with the next", "" if last.is_clear else NO_CLEAR_LEAD)
 
 
 def _basis(contest: Contest) -> str:
@@ -99,9 +102,9 @@ def _searched(subject: Subject, search: SearchResult, count: int) -> Claim:
     text = f"takes {seconds(search.ranking[0].time)}" + (f" at {place}" if place else "")
     text += f", the best of {len(search.trials):,} tried. {gain_in_words(search)}"
     contest = search.contest()
-    if contest.runner_up and not contest.is_clear:
+    if is_close := contest.runner_up and not contest.is_clear:
         text += " These runs cannot tell it from the second."
-    claim = Claim(options_of(search, best), text, (best.cell.id,), is_clear=contest.is_clear or not contest.runner_up)
+    claim = Claim(options_of(search, best), text, (best.cell.id,), aside=NO_CLEAR_LEAD if is_close else "")
     if defaults.time and defaults is not best:
         return claim._replace(cells=(best.cell.id, defaults.cell.id), link="Compare with the defaults")
     return claim
@@ -112,8 +115,7 @@ def _searched(subject: Subject, search: SearchResult, count: int) -> Claim:
 
 def scaling(subject: Subject, rows: list[Row]) -> Claim | None:
     """Of the series that is fastest on the largest problem."""
-    lines = [own for line in series.by_machine(rows, least=1).lines if (own := _beyond_baseline(line))]
-    if not lines:
+    if not (lines := _scaled_lines(rows)):
         return _growth(subject, rows)
     line, last = lines[0], lines[0][-1]
     axis = last.case.size_axis
@@ -125,6 +127,8 @@ def scaling(subject: Subject, rows: list[Row]) -> Claim | None:
         text += f" It keeps {GOOD_EFFICIENCY:.0%} up to {size_in_words(good[-1].size, axis)}."
     if (each := last.efficiency_per_iteration) and abs(each - (last.efficiency or 0)) > WORTH_TELLING:
         text += f" The iterations change: per iteration it is {each:.0%}."
+    if last.fixed_work:
+        text += " Its solves stop at their iteration limit."
     if any(row.noisy for row in line):
         text += " Its times are noisy."
     if others := sorted(own[-1].efficiency or 0 for own in lines[1:]):
@@ -132,11 +136,24 @@ def scaling(subject: Subject, rows: list[Row]) -> Claim | None:
         text += (
             f" The other series ends at {span}." if len(others) == 1 else f" The {len(others):,} others end at {span}."
         )
-    return Claim(lead, text, (last.baseline or "", last.cell.id), "Compare the ends")
+    aside = "" if last.best else _series_name(subject, last)
+    return Claim(lead, text, (last.baseline or "", last.cell.id), "Compare the ends", aside)
 
 
-def _beyond_baseline(line: list[Row]) -> list[Row]:
-    return [row for row in line if row.efficiency and row.size > row.baseline_size]
+def poor_scaling(subject: Subject, rows: list[Row]) -> Claim | None:
+    """The main problem, where no diagnosis has found one."""
+    ends = [lines[0][-1] for own in subject.by_source(rows) if (lines := _scaled_lines(own))]
+    last = min(ends, key=lambda row: row.efficiency or 0, default=None)
+    if not last or (last.efficiency or 0) >= POOR_EFFICIENCY:
+        return None
+    text = f"{last.efficiency:.0%} at {subject.name_of(last)}, and no diagnosis explains it."
+    return Claim("Poor scaling:", text, (last.baseline or "", last.cell.id), "See which events grow")
+
+
+def _scaled_lines(rows: list[Row]) -> list[list[Row]]:
+    """Each without its baseline."""
+    lines = series.by_machine(rows, least=1).lines
+    return [own for line in lines if (own := [row for row in line if row.efficiency and row.size > row.baseline_size])]
 
 
 def _series_name(subject: Subject, row: Row) -> str:
@@ -181,5 +198,6 @@ def bandwidth(subject: Subject, rows: list[Row]) -> Iterator[Claim]:
     text = f"moves {rounded(rate.gbs)} GB/s per {rate.per}"
     if rate.peak:
         text += f", {rate.gbs / rate.peak:.0%} of the hardware's peak of {rate.peak:,.0f} GB/s,"
-    text += f" in the fastest cell of the largest size{_bracketed(where(subject, row))}."
+    kind = "GPU cell" if row.on_gpu else "cell"
+    text += f" in the largest and fastest {kind} that has kernel times{_bracketed(where(subject, row))}."
     yield Claim(rate.kernel.event, text, (row.cell.id,))

@@ -1,6 +1,7 @@
 """A table as a LaTeX float that fits the page. It needs the packages booktabs and graphicx."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from textwrap import wrap
 
@@ -23,6 +24,11 @@ _ESCAPES = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "*": "{*}",
     "µ": r"$\mu$",
 }
+_KNOWN_TO_PDFLATEX = "ßæÆøØłŁœŒ°±×–—‘’“”"  # noqa: RUF001
+_GREEK = re.compile(
+    "GREEK (?:SMALL LETTER (?!OMICRON|FINAL)"
+    "|CAPITAL LETTER (?=GAMMA|DELTA|THETA|LAMDA|XI|PI|SIGMA|PHI|PSI|OMEGA))([A-Z]+)"
+)
 _OPENING_QUOTE = re.compile(r"(?<!\S)'")
 # They help at the terminal, and not in a paper.
 _WORKING_COLUMNS = ("findings",)
@@ -108,7 +114,10 @@ def _number(value: float, *, is_count: bool) -> str:
 
 
 def _text_column(texts: list[str]) -> str:
-    return r"p{5cm}" if max(map(len, texts), default=0) > LONGEST_LINE else "l"
+    if max(map(len, texts), default=0) <= LONGEST_LINE:
+        return "l"
+    longest_word = max(len(word) for text in texts for word in text.split())
+    return f"p{{{max(15, 0.7 * longest_word):.0f}em}}"
 
 
 def _stacked(title: str, side: str) -> str:
@@ -118,4 +127,18 @@ def _stacked(title: str, side: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _OPENING_QUOTE.sub("`", one_line(text).translate(str.maketrans(_ESCAPES)))
+    plain = unicodedata.normalize("NFC", one_line(text)).translate(str.maketrans(_ESCAPES))
+    return _OPENING_QUOTE.sub("`", plain if plain.isascii() else "".join(map(_printable, plain)))
+
+
+def _printable(character: str) -> str:
+    """pdflatex stops at a character that it has no glyph for."""
+    parts = unicodedata.normalize("NFD", character)
+    letter = parts[0]
+    is_accented = letter.isascii() and character <= "ž" and "\N{COMBINING OGONEK}" not in parts
+    if is_accented or character in _KNOWN_TO_PDFLATEX:
+        return character
+    if greek := _GREEK.fullmatch(unicodedata.name(character, "")):
+        name = greek[1].lower().replace("lamda", "lambda")
+        return rf"$\{name.capitalize() if character.isupper() else name}$"
+    return letter if letter.isascii() else f"(U+{ord(character):04X})"

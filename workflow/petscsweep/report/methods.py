@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from petscsweep.analysis.rows import Row, group
+from petscsweep.analysis.together import AXIS
 from petscsweep.logs.records import Report
+from petscsweep.model.cells import as_text
 from petscsweep.model.states import Status
 from petscsweep.report.subject import Source, Subject
 from petscsweep.report.words import listed
@@ -48,6 +50,27 @@ def hardware_in_words(subject: Subject, rows: list[Row]) -> str:
     """Briefly. Where some cells ran on the GPU, the processor is named only for those that did not."""
     names = (gpu_of(subject, row) or processor_of(subject, row) or "CPUs" for row in rows)
     return listed(sorted(_distinct(names), key=lambda name: not any(gpu_of(subject, row) == name for row in rows)))
+
+
+def design_in_words(subject: Subject, rows: list[Row]) -> str:
+    def values(axis: str) -> list[str]:
+        return list(dict.fromkeys(as_text(row.cell.params[axis]) or "set" for row in rows if axis in row.cell.params))
+
+    def in_words(axis: str) -> str:
+        own = values(axis)
+        return f"{axis} ({', '.join(own)})" if len(own) <= 5 else f"{axis} ({len(own):,} values)"
+
+    search = rows[0].case.search
+    varying = [axis for axis in subject.axes[rows[0].cell.case] if axis != AXIS or not subject.is_joined]
+    fixed = [f"{axis}={values(axis)[0]}" for axis in rows[0].cell.params if axis not in (*varying, AXIS)]
+    text = f"A search, with {counted(len(rows), 'cell')}" if search else counted(len(rows), "cell")
+    if varying:
+        text += f" over {listed(varying if search else list(map(in_words, varying)), 6)}"
+    if fixed:
+        text += f", at {listed(fixed)}"
+    if rest := Counter(row.status for row in rows if row.status is not Status.DONE):
+        text += f"; {listed([f'{count:,} {status}' for status, count in rest.items()])}"
+    return f"{text}."
 
 
 def methods(subject: Subject, rows: list[Row]) -> Iterator[str]:
@@ -133,8 +156,13 @@ def _configuration(setup: Setup) -> str:
 
 def _measurement(subject: Subject, source: Source) -> Iterator[str]:
     rows = [subject.row_of[subject.id_of(source, cell.id)] for cell in source.cells]
-    for own in group((row for row in rows if row.run), lambda row: row.cell.case):
-        yield f"For {own[0].cell.case}, the time is that of {own[0].timed.name}, from {runs_in_words(own)}."
+    for own in group(rows, lambda row: row.cell.case):
+        design = design_in_words(subject, own)
+        yield f"The case {own[0].cell.case} has {design[0].lower()}{design[1:]}"
+        if any(row.efficiency and row.size > row.baseline_size for row in own):
+            yield f"Its efficiencies are those of {own[0].case.scaling} scaling."
+        if any(row.run for row in own):
+            yield f"Its time is that of {own[0].timed.name}, from {runs_in_words(own)}."
     yield "Times are from PETSc's -log_view, for the slowest rank of an event and the mean rank of a stage."
     if any(row.cell.kernel_run for row in rows):
         yield "The times of GPU kernels come from one more run of each cell, with -log_view_gpu_time."
@@ -142,8 +170,6 @@ def _measurement(subject: Subject, source: Source) -> Iterator[str]:
         yield f"In {counted(sum(row.fixed_work for row in rows), 'cell')} the solver stopped at its iteration limit."
     if stale := [cause for row in rows if row.status is Status.STALE for cause in row.stale_causes]:
         yield f"Since some of these cells ran, {joined(stale)}."
-    if lost := Counter(row.status for row in rows if not row.run):
-        yield f"Cells with no time: {', '.join(f'{count:,} {status}' for status, count in lost.items())}."
     yield f"The logs were read by petscsweep {__version__}."
 
 

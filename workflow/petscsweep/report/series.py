@@ -37,7 +37,7 @@ def _in_order(lines: list[list[Row]], along: list[str]) -> list[list[Row]]:
 
     def key(line: list[Row]) -> tuple[float, ...]:
         last = line[-1]
-        return -(last.unknowns or 0), -last.size, -len(line), not last.best, last.time or 0
+        return -(last.unknowns or 0), -last.size, not last.best, last.fixed_work, last.time or 0
 
     twins = group(sorted(lines, key=key), lambda line: line[0].others(AXIS, *along))
     return [line for own in twins for line in sorted(own, key=lambda line: str(line[0].cell.params.get(AXIS)))]

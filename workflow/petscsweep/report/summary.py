@@ -11,11 +11,10 @@ from petscsweep.analysis.rows import Row
 from petscsweep.analysis.samples import Sample, samples_of_study
 from petscsweep.analysis.together import AXIS
 from petscsweep.errors import UserError
-from petscsweep.model.cells import as_text
-from petscsweep.model.states import Status, Verdict
+from petscsweep.model.states import Verdict
 from petscsweep.report import claims
 from petscsweep.report.claims import Claim
-from petscsweep.report.methods import hardware_in_words, runs_in_words
+from petscsweep.report.methods import design_in_words, hardware_in_words, runs_in_words
 from petscsweep.report.plots import Chart
 from petscsweep.report.problems import FAILED, is_serious, problems
 from petscsweep.report.subject import Source, Subject
@@ -58,7 +57,7 @@ def summary(subject: Subject, case: str, charts: list[Chart], compared: list[Com
     topics = {topic: own for topic, own in zip(TOPICS, answers, strict=True) if own}
     on = [text for own in subject.by_source(rows) if (text := _on(subject, own))]
     own_charts = [chart for chart in charts if chart.case == case]
-    return Summary(case, _ran(subject, rows), on, topics, _lead(rows, own_charts))
+    return Summary(case, design_in_words(subject, rows), on, topics, _lead(rows, own_charts))
 
 
 def by_results(subject: Subject, rows: list[Row], make: Callable[[list[Row]], Iterable[Claim | None]]) -> list[Claim]:
@@ -72,27 +71,6 @@ def by_results(subject: Subject, rows: list[Row], make: Callable[[list[Row]], It
 
 def _prefix(subject: Subject, row: Row) -> str:
     return f"{subject.origin(row).source.name}: " if subject.is_joined else ""
-
-
-def _ran(subject: Subject, rows: list[Row]) -> str:
-    def values(axis: str) -> list[str]:
-        return list(dict.fromkeys(as_text(row.cell.params[axis]) or "set" for row in rows if axis in row.cell.params))
-
-    def in_words(axis: str) -> str:
-        own = values(axis)
-        return f"{axis} ({', '.join(own)})" if len(own) <= 5 else f"{axis} ({len(own):,} values)"
-
-    search = rows[0].case.search
-    varying = [axis for axis in subject.axes[rows[0].cell.case] if axis != AXIS or not subject.is_joined]
-    fixed = [f"{axis}={values(axis)[0]}" for axis in rows[0].cell.params if axis not in (*varying, AXIS)]
-    text = f"A search, with {counted(len(rows), 'cell')}" if search else counted(len(rows), "cell")
-    if varying:
-        text += f" over {listed(varying if search else list(map(in_words, varying)), 6)}"
-    if fixed:
-        text += f", at {listed(fixed)}"
-    if rest := Counter(row.status for row in rows if row.status is not Status.DONE):
-        text += f"; {listed([f'{count:,} {status}' for status, count in rest.items()])}"
-    return f"{text}."
 
 
 def _on(subject: Subject, rows: list[Row]) -> str:
@@ -120,7 +98,7 @@ def _main_problem(subject: Subject, rows: list[Row]) -> Iterator[Claim]:
         yield Claim(first.code, f"{place}{more}: {first.message}".lstrip(": "), (row.cell.id,))
     elif any(row.run for row in rows):
         notes = f"Lesser notes: {listed([problem.code for problem in found])}." if found else ""
-        yield Claim("None was found.", notes)
+        yield claims.poor_scaling(subject, rows) or Claim("None was found.", notes)
 
 
 def _lead(rows: list[Row], charts: list[Chart]) -> Chart | None:
@@ -168,10 +146,10 @@ def _between(subject: Subject, found: Comparison) -> Claim | None:
     place = claims.where(subject, subject.row_of[largest.cells[1]])
     text = f"at {place}" if place else "in their one common cell"
     text += f": {found.a} takes {seconds(largest.time_a)}, and {found.b} {seconds(largest.time_b)}."
-    if len(measured) > 1:
-        text += f" {_tally(found.b, measured)}"
+    if len(alike := [each for each in measured if "unknowns" not in each.unlike]) > 1:
+        text += f" {_tally(found.b, alike)}"
     if "unknowns" in largest.unlike:
-        text += " The two differ in their unknowns."
+        lead = f"{found.a} and {found.b} solve problems of different sizes"
     return Claim(lead, text, largest.cells)
 
 
@@ -180,4 +158,4 @@ def _tally(name: str, measured: list[Difference]) -> str:
     unsure = counts.pop(Verdict.UNSURE, 0)
     known = [f"{'the same' if verdict is Verdict.SAME else verdict} in {count:,}" for verdict, count in counts.items()]
     parts = [f"{name} is {listed(known)}" if known else "", f"{unsure:,} need more repeats to tell" if unsure else ""]
-    return f"Of the {len(measured):,} cells in both, {'; '.join(filter(None, parts))}."
+    return f"Of the {len(measured):,} cells that are alike in both, {'; '.join(filter(None, parts))}."

@@ -42,7 +42,7 @@ def _compared(found: Comparison) -> Table:
     table.title = f"{found.case}: {table.title}"
     table.notes = [note.partition(": ")[2].capitalize() for note in table.notes if note.startswith("unsure")]
     for record, each in zip(table.records, found.differences, strict=True):
-        record["pair"] = each.cells
+        record["the two cells"] = each.cells  # no axis can have this name
     table.drop_empty_columns()
     return table
 

@@ -30,7 +30,7 @@ def ranking(subject: Subject, rows: list[Row]) -> Iterator[Spec]:
         shown = {SET_UP: parts.COLOURS[4], SOLVE: parts.COLOURS[0], UNSPLIT: parts.COLOURS[5]}
         shown = {part: colour for part, colour in shown.items() if any(value["part"] == part for value in values)}
         legend = parts.IN_ROWS if SET_UP in shown else None
-        x = parts.linear_axis("seconds", "Time (s)", tickCount=4, format="~g", labelFlush=False)
+        x = parts.linear_axis("seconds", "Time (s)", tickCount=4, format=",~r", labelFlush=False)
         bars = {
             "x": x,
             "color": {

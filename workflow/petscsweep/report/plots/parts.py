@@ -94,8 +94,7 @@ def ideal_lines(x: Spec, y: Spec, colour: Spec | None = None) -> Spec:
     """Through each point's `ideal`. With no colour they are grey."""
     encoding = {"x": x, "y": y | {"field": "ideal"}, "detail": {"field": "series"}}
     mark = {"type": "line", "strokeDash": DASHED, "strokeWidth": 1, "color": DARK_GREY, "opacity": 0.7, "clip": True}
-    has_one = {"filter": "isValid(datum.ideal)"}
-    return {"transform": [has_one], "mark": mark, "encoding": encoding | ({"color": colour} if colour else {})}
+    return {"mark": mark, "encoding": encoding | ({"color": colour} if colour else {})}
 
 
 def level(value: float, label: str) -> list[Spec]:

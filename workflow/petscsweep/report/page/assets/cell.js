@@ -65,7 +65,7 @@ function rivalChooser(cell) {
 
 const finding = ({ code, severity, message }) => make("p", {}, make("span", { className: `tag ${severity}` }, code), " ", message);
 
-function shares({ profile, gpuTimed }) {
+function shares({ profile, detailed, gpuTimed }) {
   const whole = sum(Object.values(profile));
   if (!whole) return null;
   const parts = Object.entries(profile).map(([name, time]) => ({ name, time, share: time / whole }));
@@ -76,7 +76,7 @@ function shares({ profile, gpuTimed }) {
     { title: "", value: field("name"), shown: (_, { share }) => bar(share) },
   ];
   const large = parts.filter(({ share }) => share >= 0.005).sort((a, b) => b.time - a.time);
-  const note = gpuTimed ? `They add up to the ${amount(whole)} s of its run with -log_view_gpu_time.` : "";
+  const note = `They add up to the ${amount(whole)} s of ${gpuTimed ? "its run with -log_view_gpu_time" : detailed}.`;
   return part("Where its time goes", remark("These parts do not overlap, and are means over the ranks. ", note), table(columns, large));
 }
 

@@ -17,16 +17,21 @@ const knownKeys = new Set([...cells.values()].flatMap(cell => [...cell.values.ke
 
 // Text copied from the page has a comma after each setting, and a colon after its case.
 function readTerms(text) {
-  const joined = text.toLowerCase().replace(/\s*(!=|<=|>=|==?|<|>)\s*(?!\S+\s*=)/g, "$1");
+  const joined = text.replace(/\s*(!=|<=|>=|==?|<|>)\s*(?!\S+\s*=)/g, "$1").replace(/(^|\s)-([a-z]\w*)\s+(?=[^\s-])/g, "$1$2=");
   const words = joined.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
-  return words.map(word => word.replace(/[,:]$/, "")).filter(word => word && word !== "and").map(word => {
-    const [, name, sign, value] = word.match(/^-*([^!<>=]+)(!=|<=|>=|==?|<|>)(.*)$/) ?? [];
-    const unquoted = (value ?? word).replace(/^(["'])(.*)\1$/, "$2");
-    if (!name) return { value: unquoted };
-    const key = [name, `axis_${name}`, OTHER_NAMES[name]].find(each => knownKeys.has(each)) ?? name;
-    const isSwitch = key === "fastest" && ["yes", "no"].includes(unquoted);
-    return { key, sign: sign === "==" ? "=" : sign, value: isSwitch ? String(unquoted === "yes") : unquoted };
-  });
+  return words.map(word => word.replace(/[,:]$/, "")).filter(word => word && word !== "and").flatMap(termsOf);
+}
+
+function termsOf(word) {
+  const [, name, sign, value] = (word === "fastest" ? "fastest=yes" : word).match(/^-*([^!<>=]+)(!=|<=|>=|==?|<|>)(.*)$/) ?? [];
+  const unquoted = (value ?? word).replace(/^(["'])(.*)\1$/, "$2");
+  if (!name) return [{ value: unquoted }];
+  const key = [name, `axis_${name}`, OTHER_NAMES[name]].find(each => knownKeys.has(each)) ?? name;
+  const isSwitch = key === "fastest" && ["yes", "no"].includes(unquoted);
+  // A comma parts several values, unless this setting's own values have commas.
+  const hasCommas = [...cells.values()].some(cell => cell.values.get(key)?.some(own => own.includes(",")));
+  const values = isSwitch ? [String(unquoted === "yes")] : hasCommas ? [unquoted] : unquoted.split(",");
+  return values.map(own => ({ key, sign: sign === "==" ? "=" : sign, value: own }));
 }
 
 function fits(cell, { key, sign, value }) {
@@ -53,12 +58,13 @@ function matches(cell, terms) {
 const filterForm = document.getElementById("filter"), filterBox = filterForm.querySelector("input");
 
 function applyFilter() {
-  const terms = readTerms(filterBox.value);
+  const choices = filterBox.value.toLowerCase().split(/\sor(?:\s|$)/).map(readTerms).filter(own => own.length);
+  const terms = choices.flat();
   let shown = 0;
   for (const listing of document.querySelectorAll("#cells .listing")) {
     const before = shown;
     for (const box of listing.querySelectorAll(".pick input")) {
-      const isShown = matches(cells.get(box.value), terms);
+      const isShown = !terms.length || choices.some(own => matches(cells.get(box.value), own));
       box.closest("tr").toggleAttribute("hidden", !isShown);
       shown += isShown;
     }

@@ -47,10 +47,11 @@ function changedParts(a, b) {
   }
   const parts = [...byName.values()];
   const records = parts.map(own => ({ ...own, change: own.b - own.a })).sort(largestFirst);
+  const took = ({ profile }) => `${amount(sum(Object.values(profile)))} s`;
   const note = a.gpuTimed || b.gpuTimed ? " A GPU cell's are from its run with -log_view_gpu_time, which is slower." : "";
   return part(
     "Which parts make the difference",
-    remark("These parts do not overlap, and are means over the ranks of one run.", note),
+    remark(`These parts do not overlap, and are means over the ranks of one run of each, which took ${took(a)} and ${took(b)}.`, note),
     table([{ title: "Part", value: field("name") }, ...changeColumns(records)], records.filter(({ change }, at) => at < 3 || Math.abs(change) >= 0.01 * Math.abs(records[0].change))),
   );
 }

@@ -6,7 +6,6 @@ Maestro and ReFrame are installed into the user's cache on first use. JUBE is ti
 import argparse
 import shutil
 import subprocess
-import sys
 import tempfile
 from contextlib import contextmanager
 from functools import partial
@@ -141,9 +140,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--limit", type=int, default=60, help="seconds after which a command is given up")
     parser.add_argument("--only", choices=("planning", "running"))
+    parser.add_argument("--python", default="/usr/bin/python3", help="for Maestro and ReFrame; Maestro fails on 3.14")
     arguments = parser.parse_args()
     if not (VENV / "bin/reframe").exists():
-        subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
+        subprocess.run([arguments.python, "-m", "venv", VENV], check=True)
         subprocess.run([VENV / "bin/pip", "install", "-q", "maestrowf==1.2.1", "reframe-hpc==4.10.4"], check=True)
     environment.install()
     bench = Bench(arguments.limit)

@@ -28,6 +28,7 @@ CELLS_PER_BATCH = 10
 # Packed bytes. Once the page has this many, further cells get links in place of their logs, and then of their events.
 ROOM_FOR_LOGS, ROOM_FOR_EVENTS = 1_200_000, 4_500_000
 LONGEST_LOG = 300_000
+MOST_LOGS = 100  # cells; the page is written after every run, and a shared file system is slow to open files
 EVENT_COLUMNS = (
     "stage", "event", "count", "time", "time_ratio", "total_mflops", "messages", "reductions", "gpu_pct_flop",
     "cpu_to_gpu_count", "cpu_to_gpu_mb", "gpu_to_cpu_count", "gpu_to_cpu_mb",
@@ -48,7 +49,7 @@ def pack(subject: Subject, rows: list[Row], page_folder: Path) -> Packed:
             evidence = _Evidence(subject, row, page_folder)
             cells[row.cell.id] = evidence.record() | {
                 "events": subject.events(row, EVENT_COLUMNS) if size < ROOM_FOR_EVENTS else None,
-                "logs": list(evidence.logs(with_text=size < ROOM_FOR_LOGS)),
+                "logs": list(evidence.logs(with_text=size < ROOM_FOR_LOGS and len(packed.batch_of) < MOST_LOGS)),
             }
             packed.batch_of[row.cell.id] = len(packed.batches)
         content = zlib.compress(msgspec.json.encode(cells), 4)
@@ -97,6 +98,9 @@ class _Evidence:
 
     def logs(self, *, with_text: bool) -> Iterator[dict[str, str | None]]:
         if not (run := self.subject.detailed_run(self.row)):
+            return
+        if not (with_text or self.row.result.reason):
+            yield {"name": f"{run}.out", "url": f"{self.url}/{run}.out", "text": None}
             return
         for name in (f"{run}.out", f"{run}.err"):
             with suppress(OSError):

@@ -140,7 +140,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--limit", type=int, default=60, help="seconds after which a command is given up")
     parser.add_argument("--only", choices=("planning", "running"))
-    parser.add_argument("--python", default="/usr/bin/python3", help="for Maestro and ReFrame; Maestro fails on 3.14")
+    parser.add_argument("--python", default="/usr/bin/python3", help="for Maestro and ReFrame; Maestro fails on 3.15")
     arguments = parser.parse_args()
     if not (VENV / "bin/reframe").exists():
         subprocess.run([arguments.python, "-m", "venv", VENV], check=True)

@@ -15,6 +15,7 @@ from petscsweep.errors import UserError
 from petscsweep.files import replacing, write_file
 from petscsweep.logs.source import DamagedArchive, read_blocks
 from petscsweep.measure.reader import Reader
+from petscsweep.parallel import spread
 from petscsweep.report import tables
 from petscsweep.report.figures import save_figures
 from petscsweep.report.formats import FORMATS
@@ -60,9 +61,12 @@ def fill_archive(original: Outputs, study_files: list[Path], parent: Path) -> Fo
         anonymiser.study(text)
     folder = Folder(parent / anonymiser.clean(source.name))
     write_file(folder.manifest_file, anonymiser.clean(stored))
-    for path, name in files.items():
-        with replacing(folder.path / anonymiser.clean(f"/{name}")[1:]) as stream:
+
+    def copy_cleaned(path: Path) -> None:
+        with replacing(folder.path / anonymiser.clean(f"/{files[path]}")[1:]) as stream:
             stream.writelines(anonymiser.clean(block).encode() for block in _blocks(path))
+
+    list(spread(copy_cleaned, list(files)))
 
     copy = Outputs.read(Reader(folder, folder.read_manifest()))
     _check_alike(original.analysis.rows, copy.analysis.rows)

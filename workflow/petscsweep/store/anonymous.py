@@ -83,14 +83,12 @@ class Anonymiser:
         users = self.users - {"Unknown"}
         words = _WORDS_OF_LOGS | {word for name, value in self.options for word in (*name.split("_"), value)}
         common = {name for name in users if name in words or len(name) < SHORTEST_NAME}
-        # A user called max or mg is replaced only where a person stands, or the logs would say something else.
-        as_person = rf"(?:(?<=by )|(?<=<)|(?<=>)|(?<=named )|(?<=USER=))(?:{_any_of(common)})(?=[\s<>.-])"
         rules = [
             (_EMAIL.pattern, ADDRESS),
             (rf"/(?:{_any_of((self.tenants - _SERVICES - words) | (users - common))})(?![^\W_])", f"/{USER}"),
-            (rf"(?<=/)(?:{_any_of(common)})(?=/)|\b(?:{_any_of(common)})(?=@)|{as_person}", USER),
             ("|".join(map(_anywhere, sorted(users - common, key=len, reverse=True))) or "(?!)", USER),
         ]
+        rules += [(_as_a_person(name), USER) for name in sorted(common)]
         return [(re.compile(pattern), replacement) for pattern, replacement in rules]
 
 
@@ -98,6 +96,12 @@ def _anywhere(name: str) -> str:
     """But inside a longer word, inside a hash, or as a key in JSON."""
     neighbour = r"[^\W_]" if re.fullmatch("[0-9a-f]+", name) else r"[^\W\d_]"
     return rf'(?<!{neighbour})(?:{_any_of(_spellings(name))})(?!{neighbour}|":)'
+
+
+def _as_a_person(name: str) -> str:
+    """For a user called max or mg, who cannot be replaced everywhere without changing what the logs say."""
+    name = re.escape(name)
+    return rf"(?<=/){name}(?=/)|\b{name}(?=@)|(?:(?<=by )|(?<=[<>])|(?<=named )|(?<=USER=)){name}(?=[\s<>.-])"
 
 
 def _spellings(name: str) -> Iterator[str]:

@@ -107,7 +107,7 @@ def test_other_peoples_names_go_from_imported_logs_however_they_were_saved(work)
         ("/home/grp42/ysato/a /autofs/nccs-svm1_home1/vbrown/a ~fgreen/x", "/HOME/a /HOME/a /HOME/x"),
         ("/home/conda/build /usr/local/src/conda/petsc", "/HOME/build /usr/local/src/conda/petsc"),
         ("smoother processed by gamg\n-pc_type gamg", "smoother processed by gamg\n-pc_type gamg"),
-        ("by mg Sun Mar 10 20:28:00 2024\n-pc_type mg -f /work/mg/a", "by USER Sun Mar 10 20:28:00 2024\n-pc_type mg -f /work/USER/a"),
+        ("by mg Sun Mar 10 20:28:00 2024\n-pc_type mg -f /data/mg/a", "by USER Sun Mar 10 20:28:00 2024\n-pc_type mg -f /data/USER/a"),
         ("by abe on Sun Mar 10 20:28:00 2024, 3abe4 abe_1", "by USER on Sun Mar 10 20:28:00 2024, 3abe4 USER_1"),
         ('<username desc="Username">kim</username> kim.log', '<username desc="Username">USER</username> USER.log'),
     ],

@@ -28,22 +28,8 @@ _REPORTED = re.compile(
 )
 _OPTION = re.compile(r"(?<!\S)-((?:\w+_)?(?:ksp|pc|snes|ts|tao|eps|mat|vec|dm|log)_\w+)(?:(?<=_type)[ \\]+(\w+))?")
 _WORDS_OF_LOGS = {
-    "max",
-    "min",
-    "avg",
-    "sec",
-    "len",
-    "and",
-    "the",
-    "for",
-    "run",
-    "out",
-    "err",
-    "gpu",
-    "cpu",
-    "mpi",
-    "time",
-}
+    "max", "min", "avg", "sec", "len", "and", "the", "for", "run", "out", "err", "gpu", "cpu", "mpi", "time",
+}  # fmt: skip
 _EMAIL = re.compile(r"(?<![\w.+-])(?!petsc-)[\w.+-]{1,64}@(?:[A-Za-z][\w-]*\.)+[A-Za-z]{2,}\b")
 
 

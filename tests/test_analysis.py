@@ -178,4 +178,5 @@ def test_the_parts_of_a_time_count_nested_events_once(work, events, parts):
 
 def test_the_parts_of_a_real_gpu_solve(work):
     parts = profile_in(work, (DATA / "h200/ex13_cuda_refine5_ranks1.txt").read_text())
-    assert (sum(parts.values()), parts["MatMult"]) == pytest.approx((0.31386, 0.22748), rel=0.04)
+    # The log's kernels add up to 3% more than its KSPSolve, so MatMult's 0.22748 s is scaled down with the rest.
+    assert sum(parts.values()) == pytest.approx(0.31386, abs=0.001) and parts["MatMult"] == 0.22

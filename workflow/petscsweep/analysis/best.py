@@ -1,6 +1,6 @@
 """Which way of solving a problem is fastest: who the rivals are, who may win, and by how much."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from math import floor
 from statistics import median
@@ -8,7 +8,7 @@ from statistics import median
 from petscsweep.analysis.medians import BEYOND_NOISE, median_if_known, median_interval
 from petscsweep.analysis.rows import Row, group, varying_axes
 from petscsweep.logs.stage_names import is_benchmark
-from petscsweep.measure.results import ADAPTED_STEPS
+from petscsweep.measure.results import ADAPTED_STEPS, Evidence
 from petscsweep.model.cells import SIZE_AXES
 from petscsweep.model.options import is_bystander, is_goal, is_layout, is_solver_option
 from petscsweep.model.states import Status
@@ -164,8 +164,13 @@ def _method(row: Row) -> Hashable:
     return row.measured.evidence.method, row.build
 
 
+def lengths_differ(evidence: Iterable[Evidence]) -> bool:
+    """Those of the vectors, where they are known."""
+    entries = [own.entries for own in evidence if own.entries]
+    return bool(entries) and max(entries) > SAME_PROBLEM * min(entries)
+
+
 def _is_one_problem(rows: list[Row]) -> bool:
-    entries = [row.measured.evidence.entries for row in rows if row.measured.evidence.entries]
-    if entries and max(entries) > SAME_PROBLEM * min(entries):
+    if lengths_differ(row.measured.evidence for row in rows):
         return False
     return len({(row.measured.evidence.problem, row.unknowns) for row in rows}) == 1

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
 
-from petscsweep.analysis.best import SAME_PROBLEM
+from petscsweep.analysis.best import lengths_differ
 from petscsweep.analysis.medians import median_if_known
 from petscsweep.analysis.samples import Sample
 from petscsweep.analysis.significance import SMALLEST_CHANGE, WIDEST_SAME, Change, changes
@@ -151,9 +151,7 @@ def _unlike(a: Sample, b: Sample) -> tuple[str, ...]:
 
 def _differ_in_size(a: Evidence, b: Evidence) -> bool:
     """The vectors' lengths are rough, and a path may differ for one problem, so it takes both signs."""
-    if not (a.entries and b.entries) or a.problem == b.problem:
-        return False
-    return max(a.entries, b.entries) > SAME_PROBLEM * min(a.entries, b.entries)
+    return a.problem != b.problem and lengths_differ((a, b))
 
 
 def _events_behind(a: Sample, b: Sample, change: float) -> tuple[tuple[str, float], ...]:

@@ -53,12 +53,12 @@ def samples_of_study(
 
     for cell in cells:
         result = snapshot.result(cell)
-        runs, params = result.measurement().runs, {axis: as_text(value) for axis, value in cell.params.items()}
+        measured = result.measurement()
+        runs, params = measured.runs, {axis: as_text(value) for axis, value in cell.params.items()}
         lack = None if runs else _LACKS[result.outcome]
         made_of = snapshot.ingredients[runs[-1].ingredients if runs else ""]
         metric = snapshot.timed[cell.case].name
-        evidence = result.measurement().evidence
-        yield Sample(cell.case, params, lack, metric, runs, made_of, partial(reports, cell), cell.id, evidence)
+        yield Sample(cell.case, params, lack, metric, runs, made_of, partial(reports, cell), cell.id, measured.evidence)
 
 
 def repeats_in_log(source: str, reports: list[Report], metric: Metric) -> Repeats:

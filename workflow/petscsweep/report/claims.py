@@ -153,7 +153,7 @@ def poor_scaling(subject: Subject, rows: list[Row]) -> Claim | None:
 def _scaled_lines(rows: list[Row]) -> list[list[Row]]:
     """Each without its baseline."""
     lines = series.by_machine(rows, least=1).lines
-    return [own for line in lines if (own := [row for row in line if row.efficiency and row.size > row.baseline_size])]
+    return [own for line in lines if (own := list(filter(series.is_beyond_baseline, line)))]
 
 
 def _series_name(subject: Subject, row: Row) -> str:

@@ -61,7 +61,7 @@ def _pages(rows: Iterable[tuple[str, ...]]) -> Iterator[list[tuple[str, ...]]]:
     page: list[tuple[str, ...]] = []
     used = 0
     for row in rows:
-        lines = max((len(wrap(text, LONGEST_LINE)) for text in row if not text.startswith("$")), default=1)
+        lines = max(len(wrap(text, LONGEST_LINE)) for text in row)
         if page and used + lines > LINES_PER_TABLE:
             yield page
             page, used = [], 0

@@ -9,6 +9,7 @@ from petscsweep.analysis.together import AXIS
 from petscsweep.logs.records import Report
 from petscsweep.model.cells import as_text
 from petscsweep.model.states import Status
+from petscsweep.report.series import is_beyond_baseline
 from petscsweep.report.subject import Source, Subject
 from petscsweep.report.words import listed
 from petscsweep.store.ingredients import Ingredients
@@ -159,7 +160,7 @@ def _measurement(subject: Subject, source: Source) -> Iterator[str]:
     for own in group(rows, lambda row: row.cell.case):
         design = design_in_words(subject, own)
         yield f"The case {own[0].cell.case} has {design[0].lower()}{design[1:]}"
-        if any(row.efficiency and row.size > row.baseline_size for row in own):
+        if any(map(is_beyond_baseline, own)):
             yield f"Its efficiencies are those of {own[0].case.scaling} scaling."
         if any(row.run for row in own):
             yield f"Its time is that of {own[0].timed.name}, from {runs_in_words(own)}."

@@ -14,6 +14,10 @@ class Lines(NamedTuple):
     by_problem: bool  # its size moves, and not the machine's
 
 
+def is_beyond_baseline(row: Row) -> bool:
+    return bool(row.efficiency) and row.size > row.baseline_size
+
+
 def by_machine(rows: list[Row], least: int = 2) -> Lines:
     lines = [line for line in scaling_series(rows) if len(line) >= least and line[0].size]
     along = [rows[0].case.size_axis, *rows[0].case.size_followers] if rows else []
